@@ -1,0 +1,3 @@
+from engage_cli.cli.main import main
+
+main()

@@ -1,0 +1,97 @@
+"""Person detectors. Each takes uint8 (B, H, W, 3) and gives boxes in those pixels, with scores."""
+
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from engage_cli.backbones import loading
+from engage_cli.runtime.device import half_precision
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.weights import Weights
+
+People = list[tuple[Tensor, Tensor]]
+_COCO_PERSON = 1
+_DUPLICATE_IOU = 0.6
+
+
+class Detector(Protocol):
+    def working_bytes(self, height: int, width: int) -> float: ...
+
+    def __call__(self, pictures: Tensor) -> People: ...
+
+
+class HubDetector:
+    """Any object detector of the transformers library that knows the class "person"."""
+
+    def __init__(self, weights: Weights, score: float, device: torch.device) -> None:
+        model, self.processor = loading.load_hub_model(weights, "AutoModelForObjectDetection")
+        names = {name.casefold(): number for number, name in model.config.id2label.items()}
+        if "person" not in names:
+            raise EngageError(f"{weights.name} has no class 'person'. Choose another detector.")
+        self.person = int(names["person"])
+        self.score = score
+        self.model = loading.for_inference(model, device)
+
+    def working_bytes(self, height: int, width: int) -> float:
+        return 400.0 * height * width
+
+    def __call__(self, pictures: Tensor) -> People:
+        from torchvision.ops import nms
+
+        height, width = pictures.shape[1:3]
+        pixels = loading.normalise(pictures, loading.statistics_of(self.processor))
+        size = self.processor.size
+        if size.get("height"):  # A network with one input size, such as RT-DETR.
+            pixels = F.interpolate(pixels, (size["height"], size["width"]), mode="bilinear")
+        with half_precision(pixels.device):
+            outputs = self.model(pixel_values=pixels)
+        # One copy for the batch: picking boxes on the device would wait for it at every frame.
+        outputs.logits = outputs.logits.float().cpu()
+        outputs.pred_boxes = outputs.pred_boxes.float().cpu()
+        people = []
+        for found in self.processor.post_process_object_detection(
+            outputs, threshold=self.score, target_sizes=[(height, width)] * len(pictures)
+        ):
+            is_person = found["labels"] == self.person
+            boxes, scores = found["boxes"][is_person], found["scores"][is_person]
+            # DETR has no suppression of its own, and doubles some boxes in crowded rooms.
+            kept = nms(boxes, scores, _DUPLICATE_IOU)
+            people.append((boxes[kept], scores[kept]))
+        return people
+
+
+class FasterRcnn:
+    """torchvision's Faster R-CNN R50-FPN, which scales its input to 800 px by itself."""
+
+    def __init__(self, weights: Weights, score: float, device: torch.device) -> None:
+        from torchvision.models.detection import fasterrcnn_resnet50_fpn
+
+        model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None, box_score_thresh=score)
+        state = loading.load_checkpoint(model, weights)
+        if not any(key.endswith("num_batches_tracked") for key in state):
+            # The COCO checkpoint has frozen batch norms, which torchvision runs without epsilon.
+            for module in model.modules():
+                if isinstance(module, torch.nn.BatchNorm2d):
+                    module.eps = 0.0
+        self.model = loading.for_inference(model, device)
+
+    def working_bytes(self, height: int, width: int) -> float:
+        return 500e6
+
+    def __call__(self, pictures: Tensor) -> People:
+        with half_precision(pictures.device):
+            outputs = self.model(list(pictures.permute(0, 3, 1, 2).float().div_(255)))
+        people = []
+        for found in outputs:
+            is_person = found["labels"].cpu() == _COCO_PERSON
+            boxes, scores = found["boxes"].float().cpu(), found["scores"].float().cpu()
+            people.append((boxes[is_person], scores[is_person]))
+        return people
+
+
+def load_detector(weights: Weights, score: float, device: torch.device) -> Detector:
+    if weights.file and weights.name != "faster-rcnn":
+        raise EngageError(f"{weights.name} is no detector. `engage models` lists the models.")
+    return (FasterRcnn if weights.file else HubDetector)(weights, score, device)

@@ -1,0 +1,106 @@
+"""Loading pretrained weights strictly, and readying a network for inference."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.weights import Weights
+
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+# In these, child convN always feeds child bnN.
+_RESNET_PARTS = {"BasicBlock", "Bottleneck", "FeatureListNet", "IntermediateLayerGetter", "ResNet"}
+
+
+def load_checkpoint(model: nn.Module, weights: Weights) -> dict[str, Tensor]:
+    """Fill every parameter of a torchvision model from its checkpoint, and return that."""
+    path = weights.fetch()
+    try:
+        if path.suffix == ".safetensors":
+            state = load_file(path)
+        else:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        model.load_state_dict(state)
+    except Exception as error:  # Each file format has its own kinds.
+        raise EngageError(
+            f"{path} does not hold the weights of {weights.name}. Replace it, or delete it."
+        ) from error
+    return state
+
+
+def load_hub_model(weights: Weights, auto_class: str) -> tuple[Any, Any]:
+    """Give a Hugging Face model and its image processor. No code from the hub is run."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    path = weights.fetch()
+    local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        model, report = getattr(transformers, auto_class).from_pretrained(
+            path, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **local
+        )
+        processor = transformers.AutoImageProcessor.from_pretrained(path, **local)
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise EngageError(
+            f"{weights.name} in {path} cannot be loaded for this step ({cause}). "
+            "Choose another model, or download it again."
+        ) from error
+    # A classifier's checkpoint has no pooler, which is not used.
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise EngageError(
+            f"{weights.name} in {path} has no trained weights for {some(missing, 2)}. "
+            "Choose another model, or download it again."
+        )
+    return model, processor
+
+
+def statistics_of(processor: Any) -> tuple[Sequence[float], Sequence[float]]:
+    if getattr(processor, "do_normalize", False):
+        return processor.image_mean, processor.image_std
+    if hasattr(processor, "data_config"):  # timm's models
+        return processor.data_config["mean"], processor.data_config["std"]
+    return (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+
+
+def normalise(pictures: Tensor, statistics: tuple[Sequence[float], Sequence[float]]) -> Tensor:
+    """Turn uint8 (B, ..., 3) into float (B, 3, ...), keeping the channels last in memory."""
+    mean, std = torch.tensor(statistics, device=pictures.device) * 255
+    return pictures.float().sub_(mean).div_(std).movedim(-1, 1)
+
+
+def for_inference(model: nn.Module, device: torch.device) -> Any:
+    """Freeze the network, fold its batch norms into their convolutions and move it."""
+    model.eval().requires_grad_(False)
+    for parent in list(model.modules()):
+        children = dict(parent.named_children())
+        if isinstance(parent, nn.Sequential):
+            pairs = list(pairwise(children))
+        elif type(parent).__name__ in _RESNET_PARTS:
+            pairs = [(n, "bn" + n[4:]) for n in children if re.fullmatch(r"conv\d", n)]
+        else:
+            continue
+        for first, second in pairs:
+            conv, norm = children[first], children.get(second)
+            plain = re.fullmatch(r"(Detr)?(Frozen)?BatchNorm[23]d", type(norm).__name__)
+            if isinstance(conv, nn.Conv2d | nn.Conv3d) and plain:
+                _fold(conv, norm)
+                setattr(parent, second, nn.Identity())
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d):
+            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+    return model.to(device)
+
+
+def _fold(conv: nn.Conv2d | nn.Conv3d, norm: Any) -> None:
+    # DETR's frozen batch norm has its epsilon of 1e-5 in the code.
+    scale = norm.weight * (norm.running_var + getattr(norm, "eps", 1e-5)).rsqrt()
+    bias = norm.bias + scale * ((0 if conv.bias is None else conv.bias) - norm.running_mean)
+    weight = conv.weight * scale.view(-1, *[1] * (conv.weight.dim() - 1))
+    conv.weight, conv.bias = nn.Parameter(weight, False), nn.Parameter(bias, False)

@@ -1,0 +1,1 @@
+"""JSONL lines, zarr stores, label tables and model files."""

@@ -1,0 +1,102 @@
+"""Reading zarr stores: an array a clip, with its meaning in the attributes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+
+from engage_cli.formats.common import Json, check_format
+from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+
+METADATA = "zarr.json"
+MAIN = "tokens"
+"""The name of a clip's main array where the clip is a group of several."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One clip's array. `extra` holds further arrays, which make the clip a group."""
+
+    attrs: Json
+    data: NDArray[Any]
+    extra: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def read_attributes(node: Path) -> Json | None:
+    """Read a node's attributes straight from disk, 20 times faster than opening it."""
+    try:
+        return dict(json.loads((node / METADATA).read_bytes()).get("attributes", {}))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, AttributeError):
+        raise EngageError(
+            f"{node / METADATA} is damaged. Delete {node} and make it again."
+        ) from None
+
+
+def is_store(path: Path) -> bool:
+    return (path / METADATA).is_file()
+
+
+def walk_clips(node: Path, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for child in sorted(node.iterdir()):
+        attrs = read_attributes(child)
+        if attrs is not None and "clip" in attrs:
+            yield prefix + child.name, attrs
+        elif attrs is not None:
+            yield from walk_clips(child, f"{prefix}{child.name}/")
+
+
+class Store:
+    """A store of one of `kinds`, or of any kind if none is given."""
+
+    def __init__(self, path: Path, *kinds: str, allow_unfinished: bool = False) -> None:
+        if not path.exists():
+            raise UsageError(f"{path}: no such store.")
+        self.path = path
+        root = read_attributes(path) or {}
+        self.kind = check_format(root, path, *kinds)
+        if "clip" in root:
+            raise UsageError(f"{path} is one clip inside a store. Give the whole store.")
+        self.settings: Json = root["settings"]
+        self.unfinished: list[str] = [
+            job["input"] + (f" (shard {job['shard']})" if job["shard"] else "")
+            for job in root.get("unfinished", [])
+        ]
+        if self.unfinished and not allow_unfinished:
+            raise EngageError(
+                f"{path} is unfinished: the command that writes it from {some(self.unfinished)} "
+                "was stopped or is still running. Run that command again, or wait for it."
+            )
+
+    def clips(self) -> dict[str, Json]:
+        """Give each clip's attributes by its id."""
+        return dict(walk_clips(self.path))
+
+    def array(self, clip: str) -> zarr.Array[Any]:
+        path = self.path / clip
+        path = path / MAIN if (path / MAIN).is_dir() else path
+        array = zarr.open_array(path, mode="r", zarr_format=3)
+        # zarr reads a missing chunk, as after a broken copy, as zeros. Every chunk is written.
+        if array.size and sum(1 for _ in path.glob("c.*")) != array.nchunks:
+            raise FileNotFoundError("a chunk is missing")
+        return array
+
+    def read(self, clip: str) -> Entry:
+        with self.reading(clip):
+            return Entry(read_attributes(self.path / clip) or {}, np.asarray(self.array(clip)[...]))
+
+    @contextmanager
+    def reading(self, clip: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(
+                self.path / clip, f"is damaged ({error}). Delete this folder and make it again"
+            ) from error

@@ -1,0 +1,244 @@
+"""Writing zarr stores, so that a clip is there whole or not at all.
+
+A clip is built in a scratch folder beside the store and renamed in. The root's `unfinished`
+attribute lists the inputs whose job has begun and not ended.
+"""
+
+import json
+import shutil
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import zarr
+from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec
+
+from engage_cli.formats.common import Json, check_format, differences, format_name, id_fault
+from engage_cli.formats.store import MAIN, METADATA, Entry, read_attributes, walk_clips
+from engage_cli.runtime import files
+from engage_cli.runtime.errors import EngageError, InputError
+from engage_cli.runtime.shard import Shard
+
+_CHUNK_BYTES = 16 * 2**20
+
+
+def create_array(
+    path: Path, shape: Sequence[int], dtype: DTypeLike, rows: int, attrs: Json | None = None
+) -> zarr.Array[Any]:
+    """Create an array with `rows` entries of the first axis to a chunk."""
+    return zarr.create_array(
+        path,
+        shape=tuple(shape),
+        dtype=dtype,  # type: ignore[arg-type]
+        chunks=tuple(max(1, side) for side in (rows, *shape[1:])),
+        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+        chunk_key_encoding={"name": "default", "separator": "."},
+        attributes=attrs,
+        config={"write_empty_chunks": True},
+    )
+
+
+def _save(path: Path, data: Any, attrs: Json | None = None) -> None:
+    rows = min(len(data), _CHUNK_BYTES * len(data) // max(1, data.nbytes))
+    array = create_array(path, data.shape, data.dtype, rows, attrs)
+    if data.size:
+        array[...] = data
+
+
+def _write_group(path: Path, attrs: Json) -> None:
+    path.mkdir(exist_ok=True)
+    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
+    (path / METADATA).write_text(json.dumps(metadata, indent=2))
+
+
+def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
+    """Tell a changed input, which is redone, from another one that has the same id."""
+    other = held["source"] != header["source"] and held["footage"] != header["footage"]
+    if other and Path(held["source"]).exists():
+        raise InputError(
+            header["source"],
+            f"has the id {header['recording']!r}, which in {where} belongs to {held['source']}. "
+            "Give a folder above both, or replace it with --overwrite",
+        )
+
+
+class StoreWriter:
+    """Adds clips to a store inside a `with` block, which marks it finished if nothing is raised.
+
+    `inputs` and `shard` name the job. Creating a writer only checks; entering it writes.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        kind: str,
+        settings: Json,
+        inputs: Sequence[files.StrPath] = ("-",),
+        shard: Shard | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        files.refuse_input_as_output(path, inputs)
+        self.path = path
+        self.kind = kind
+        self.settings = settings
+        self.overwrite = overwrite
+        self._root = path.resolve()
+        self._shard = str(shard) if shard else None
+        self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
+        self._held: dict[str, dict[str, Json]] = defaultdict(dict)
+        self._stack = ExitStack()
+        self._existing()
+
+    def _existing(self) -> Json | None:
+        """Return the root's attributes if the store can be continued, or refuse it."""
+        if not self._root.exists() or (self._root.is_dir() and not any(self._root.iterdir())):
+            return None
+        root = read_attributes(self._root) or {}
+        if not str(root.get("format")).startswith(f"engage.{self.kind}/") or "clip" in root:
+            raise EngageError(
+                f"{self.path} exists and is not a {self.kind} store. Choose another output."
+            )
+        check_format(root, self.path)
+        change = differences(root["settings"], self.settings)
+        if change and not self.overwrite:
+            raise EngageError(
+                f"{self.path} was made with other settings ({change}). "
+                "Choose another output, or replace it with --overwrite."
+            )
+        return None if change else root
+
+    def __enter__(self) -> Self:
+        with files.writing(self.path), ExitStack() as stack:
+            self._scratch = stack.enter_context(files.scratch(self._root))
+            with files.locked(self._root.parent):
+                self._begin()
+                for clip, attrs in walk_clips(self._root):
+                    self._remember(clip, attrs)
+            self._stack = stack.pop_all()
+        return self
+
+    def _begin(self) -> None:
+        jobs = [{"input": given, "shard": self._shard} for given in self._inputs]
+        if root := self._existing():
+            files.backdate(self._root)
+            known = root.get("unfinished", [])
+            self._set_unfinished(known + [job for job in jobs if job not in known])
+            return
+        if (self._root / METADATA).exists():
+            if files.live_writers(self._root) > 1:
+                raise EngageError(f"{self.path} is being written with other settings. Wait for it.")
+            self._discard(self._root)
+        new = self._temporary()
+        _write_group(new, self._root_attrs(jobs))
+        files.backdate(new)
+        new.replace(self._root)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._stack, files.writing(self.path), files.locked(self._root.parent):
+            if kind is None:
+                jobs = (read_attributes(self._root) or {}).get("unfinished", [])
+                self._set_unfinished([job for job in jobs if not self._completes(job)])
+            else:
+                files.backdate(self._root)
+
+    def _completes(self, job: Json) -> bool:
+        given = Path(job["input"])
+        gone = job["input"] != "-" and not given.exists()
+        covered = any(given.is_relative_to(mine) for mine in self._inputs)
+        return gone or (covered and self._shard in (None, job["shard"]))
+
+    def _root_attrs(self, jobs: list[Json]) -> Json:
+        attrs = {"format": format_name(self.kind), "settings": self.settings}
+        return {**attrs, "unfinished": jobs} if jobs else attrs
+
+    def _set_unfinished(self, jobs: list[Json]) -> None:
+        new = self._temporary()
+        _write_group(new, self._root_attrs(jobs))
+        (new / METADATA).replace(self._root / METADATA)
+        (files.backdate if jobs else files.touch)(self._root)
+
+    def _temporary(self) -> Path:
+        return self._scratch / uuid.uuid4().hex
+
+    def _discard(self, node: Path) -> None:
+        # Renamed first, so that a kill cannot leave half of it in view.
+        shutil.rmtree(node.replace(self._temporary()))
+
+    def _remember(self, clip: str, attrs: Json) -> None:
+        kept = {key: attrs.get(key) for key in ("source", "footage", "basis")}
+        self._held[attrs["recording"]][clip] = kept
+
+    def has(self, header: Json, basis: str | None = None) -> bool:
+        """Say whether the clip is done, from this footage and, if given, this `basis`."""
+        held = self._held.get(header["recording"], {}).get(header["clip"])
+        same = held is not None and held["footage"] == header["footage"]
+        return same and held is not None and basis in (None, held["basis"])
+
+    def claim(self, header: Json) -> None:
+        """Remove the clips of an earlier version of the header's recording."""
+        held = self._held.get(header["recording"], {})
+        for clip in [clip for clip in held if held[clip]["footage"] != header["footage"]]:
+            if not self.overwrite:
+                refuse_other_recording(held[clip], header, self.path)
+            with files.writing(self.path), files.locked(self._root.parent):
+                if (self._root / clip).exists():
+                    self._discard(self._root / clip)
+                files.backdate(self._root)
+            del held[clip]
+
+    def write(self, entry: Entry) -> None:
+        with self.staging(entry.attrs) as path:
+            if entry.extra:
+                _write_group(path, self.attributes(entry.attrs))
+                for name, data in {MAIN: entry.data, **entry.extra}.items():
+                    _save(path / name, data)
+            else:
+                _save(path, entry.data, self.attributes(entry.attrs))
+
+    def attributes(self, attrs: Json) -> Json:
+        return {"format": format_name(self.kind), **attrs, "settings": self.settings}
+
+    @contextmanager
+    def staging(self, header: Json) -> Iterator[Path]:
+        """Give a path at which to build the clip, and commit it if nothing is raised."""
+        clip = header["clip"]
+        if fault := id_fault(clip):
+            raise InputError(header["source"], f"the clip id {clip!r} {fault}")
+        new = self._temporary()
+        with files.writing(self.path):
+            try:
+                yield new
+                with files.locked(self._root.parent):
+                    self._commit(new, header)
+            finally:
+                shutil.rmtree(new, ignore_errors=True)
+        self._remember(clip, header)
+
+    def _commit(self, new: Path, header: Json) -> None:
+        target = self._root / header["clip"]
+        for parent in reversed(Path(header["clip"]).parents[:-1]):
+            attrs = read_attributes(self._root / parent)
+            if attrs is None:
+                group = self._temporary()
+                _write_group(group, {})
+                group.replace(self._root / parent)
+            elif "clip" in attrs:
+                raise self._clash(header, f"lies inside the clip of {attrs['source']}")
+        held = read_attributes(target)
+        if held is not None and "clip" not in held and any(walk_clips(target)):
+            raise self._clash(header, "is the folder of other clips")
+        if held is not None:
+            if "clip" in held and not self.overwrite:
+                refuse_other_recording(held, header, self.path)
+            self._discard(target)
+        new.replace(target)
+        files.backdate(self._root)
+
+    def _clash(self, header: Json, cause: str) -> InputError:
+        return InputError(
+            header["source"], f"its id {header['clip']!r} {cause} in {self.path}. Rename one"
+        )

@@ -1,0 +1,43 @@
+"""Errors that a user can act on. Each is shown as one sentence, without a traceback."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class EngageError(Exception):
+    """The command failed."""
+
+    status = 1
+
+
+class UsageError(EngageError):
+    """The command was called wrongly."""
+
+    status = 2
+
+
+class InputError(EngageError):
+    """One input is unusable or damaged. Commands report it and go on with the others."""
+
+    status = 3
+
+    def __init__(self, name: str | Path, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """Join names for a message, cutting a long list short."""
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    """Say "1 clip" or "2 clips"."""
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def clock(seconds: float) -> str:
+    """Write a time in a recording as h:mm:ss.s, the way a player shows it."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes // 60}:{minutes % 60:02d}:{tenths / 10:04.1f}"

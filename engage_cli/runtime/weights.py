@@ -1,0 +1,139 @@
+"""Where pretrained weights are, and the only code that uses the network."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.files import digest
+
+_TORCHVISION = "https://download.pytorch.org/models/"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A pretrained model: a torchvision checkpoint if it has a `file`, else a Hugging Face one."""
+
+    name: str
+    use: str = ""
+    licence: str = "see its model card"
+    file: str | None = None
+
+    def find(self) -> Path | None:
+        """Look in `$ENGAGE_MODELS`, then in the cache. Never downloads."""
+        for path in self._candidates():
+            if path.is_file() if self.file else _has_hub_model(path):
+                return path
+        return None
+
+    def fetch(self) -> Path:
+        """Find the weights, downloading them from their publisher if they are not here."""
+        if found := self.find():
+            return found
+        try:
+            self._download()
+        except Exception as error:  # Each library and transport has its own kinds.
+            cause = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+            raise self._missing(cause) from error
+        if found := self.find():
+            return found
+        raise self._missing("it has no safetensors weights")
+
+    def digest(self) -> str:
+        """Identify the weights, so that features from two checkpoints are never mixed."""
+        path = self.fetch()
+        return digest(path) if self.file else digest(*sorted(path.glob("*.safetensors")))
+
+    def _missing(self, cause: str) -> EngageError:
+        what = self.file or f"a folder {self.name} with its config.json and model.safetensors"
+        return EngageError(
+            f"The weights of {self.name} are not on this machine and could not be downloaded "
+            f"({cause}). Run `engage models --download {self.name}` where there is a network, "
+            f"or put {what} in the folder $ENGAGE_MODELS."
+        )
+
+    def _candidates(self) -> list[Path]:
+        if self.file:
+            stem = self.file.rpartition("-")[0]
+            names = [self.file, f"{stem}.safetensors", f"{stem}.pth"]
+            short = self.name.replace("-", "_")
+            names += [f"{short}.safetensors", f"{short}.pth"]
+            cached = [_torch_cache() / self.file]
+        else:
+            names = [self.name, self.name.replace("/", "--"), self.name.rpartition("/")[2]]
+            cached = [Path(self.name), *_hub_cache(self.name)]
+        folder = os.environ.get("ENGAGE_MODELS")
+        return [Path(folder, name) for name in names if folder] + cached
+
+    def _download(self) -> None:
+        if self.file:
+            import torch
+
+            _torch_cache().mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(
+                _TORCHVISION + self.file,
+                str(_torch_cache() / self.file),
+                hash_prefix=Path(self.file).stem.rpartition("-")[2],
+            )
+        else:
+            from huggingface_hub import snapshot_download
+
+            snapshot_download(self.name, allow_patterns=["*.json", "*.safetensors"])
+
+
+def _torch_cache() -> Path:
+    # The rule of torch.hub.get_dir, without the seconds that importing torch takes.
+    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    return Path(os.environ.get("TORCH_HOME", cache)).expanduser() / "hub" / "checkpoints"
+
+
+def _hub_cache(name: str) -> list[Path]:
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+    except HFValidationError:
+        return []
+    return [Path(config).parent] if isinstance(config, str) else []
+
+
+def _has_hub_model(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
+
+
+KNOWN = {
+    weights.name: weights
+    for weights in (
+        Weights("facebook/detr-resnet-50", "detect, default", "Apache-2.0"),
+        Weights("facebook/dinov2-small", "embed-scene, default", "Apache-2.0"),
+        Weights(
+            "faster-rcnn",
+            "detect, paper",
+            "BSD-3-Clause; trained on COCO",
+            "fasterrcnn_resnet50_fpn_coco-258fb6c6.pth",
+        ),
+        Weights(
+            "raft",
+            "flow, paper",
+            "BSD-3-Clause; trained on research-only data",
+            "raft_large_C_T_SKHT_V2-ff5fadd5.pth",
+        ),
+        Weights(
+            "raft-small",
+            "flow --method raft-small",
+            "BSD-3-Clause; trained on research-only data",
+            "raft_small_C_T_V2-01064c6d.pth",
+        ),
+        Weights(
+            "r3d-18",
+            "embed-scene, paper",
+            "BSD-3-Clause; trained on Kinetics",
+            "r3d_18-b3b3357e.pth",
+        ),
+    )
+}
+
+
+def weights_of(name: str) -> Weights:
+    return KNOWN.get(name) or Weights(name)

@@ -1,0 +1,150 @@
+"""Deep SORT (Wojke, Bewley and Paulus, 2017), with its limits in seconds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from engage_cli.formats.common import Json
+from engage_cli.steps.kalman import GATE, BoxFilter, Floats, centred
+
+_GALLERY = 30
+_STAYED_PUT = 0.7
+_OVERLAP = 0.3
+_WEAK_OVERLAP = 0.5
+_BLIND_SECONDS = 1.5
+"""How long a track without appearance may be matched to a box that it does not overlap."""
+_SLACK = 1e-3
+
+
+@dataclass(eq=False)
+class Track:
+    born: float
+    seen: float
+    hits: int = 0
+    id: int | None = None
+    """None while the track is tentative."""
+    gallery: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+
+def overlaps(a: Floats, b: Floats) -> Floats:
+    """Give the intersection over union of every pair of boxes."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    np.maximum(sides, 0, out=sides)
+    both = sides[..., 0] * sides[..., 1]
+    area_a, area_b = ((x[:, 2] - x[:, 0]) * (x[:, 3] - x[:, 1]) for x in (a, b))
+    return np.asarray(both / (area_a[:, None] + area_b - both))
+
+
+class DeepSort:
+    def __init__(self, settings: Json) -> None:
+        self.settings = settings
+        self._tracks: list[Track] = []
+        self._filter = BoxFilter()
+        self._now = 0.0
+        self._last_id = 0
+
+    def update(
+        self, t: float, boxes: Floats, scores: Floats, looks: Floats | None = None
+    ) -> list[tuple[Track, int]]:
+        """Take one frame's detections. Give each track that was seen, with its detection's index."""
+        previous, self._now = self._now, t
+        # A track seen in the frame before is kept however slowly the detector runs.
+        oldest = min(previous, t - self.settings["max_age"] - _SLACK)
+        self._keep(k.seen >= (oldest if k.id else previous) for k in self._tracks)
+        if self._tracks:
+            self._filter.predict(t - previous)
+        if not len(boxes):
+            return []
+        measured = centred(boxes)
+        strong = scores >= self.settings["start_score"]
+        if looks is not None:
+            looks = looks / np.maximum(np.linalg.norm(looks, axis=1, keepdims=True), 1e-12)
+        matches = self._match(boxes, measured, strong, looks, previous) if self._tracks else {}
+        if matches:
+            self._filter.update(list(matches), measured[list(matches.values())])
+        taken = set(matches.values())
+        if new := [i for i in np.flatnonzero(strong).tolist() if i not in taken]:
+            self._filter.add(measured[new])
+            matches.update({len(self._tracks) + n: i for n, i in enumerate(new)})
+            self._tracks += [Track(t, t) for _ in new]
+        seen = [(self._tracks[row], index) for row, index in sorted(matches.items())]
+        for track, index in seen:
+            self._hit(track, looks[index] if looks is not None and strong[index] else None)
+        return seen
+
+    def _keep(self, alive: Iterable[bool]) -> None:
+        rows = [row for row, is_alive in enumerate(alive) if is_alive]
+        if len(rows) < len(self._tracks):
+            self._tracks = [self._tracks[row] for row in rows]
+            self._filter.keep(rows)
+
+    def _hit(self, track: Track, look: Floats | None) -> None:
+        track.seen, track.hits = self._now, track.hits + 1
+        if look is not None:
+            older = track.gallery[: _GALLERY - 1] if track.gallery.shape[1] == len(look) else []
+            track.gallery = np.vstack([look, *older]) if len(older) else look[None]
+        wait = self.settings["confirm_after"]
+        lasted = wait is not None and track.seen - track.born >= wait - _SLACK
+        if track.id is None and (track.hits >= self.settings["n_init"] or lasted):
+            self._last_id += 1
+            track.id = self._last_id
+
+    def _cosine(self, looks: Floats | None, number: int) -> Floats:
+        """Give the least cosine distance to each track's gallery, or NaN where there is none."""
+        distance = np.full((len(self._tracks), number), np.nan)
+        for row, track in enumerate(self._tracks if looks is not None else []):
+            if looks is not None and track.gallery.shape[1] == looks.shape[1]:
+                distance[row] = 1 - (track.gallery @ looks.T).max(0)
+        return distance
+
+    def _match(
+        self,
+        boxes: Floats,
+        measured: Floats,
+        strong: NDArray[np.bool_],
+        looks: Floats | None,
+        previous: float,
+    ) -> dict[int, int]:
+        """Give the detection of each matched track, by row."""
+        overlap = overlaps(self._filter.boxes(), boxes)
+        motion = self._filter.mahalanobis(measured) / GATE
+        cosine = self._cosine(looks, len(boxes))
+        blind = np.isnan(cosine)
+        look = np.where(blind, 0.0, cosine / max(self.settings["max_cosine"], 1e-9))
+        gated = (motion < 1) & (look <= 1)
+        cost = (1 - overlap) + 0.25 * motion + 0.5 * look
+        seen = np.array([track.seen for track in self._tracks])[:, None]
+        confirmed = np.array([track.id is not None for track in self._tracks])[:, None]
+        recent = seen >= previous
+        matches: dict[int, int] = {}
+        free = np.ones(cost.shape, bool)
+
+        def assign(allowed: NDArray[np.bool_]) -> None:
+            allowed = allowed & free
+            if not allowed.any():
+                return
+            # A fixed price for leaving a track out, so that two poor matches never beat a good one.
+            rows, columns = linear_sum_assignment(
+                np.where(allowed, np.minimum(cost, 1.7) - 1.75, 0)
+            )
+            for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+                if allowed[row, column]:
+                    matches[row] = column
+                    free[row] = free[:, column] = False
+
+        def cascade(allowed: NDArray[np.bool_]) -> None:
+            """Tracks seen more recently choose first: a long-lost one's gate is wide."""
+            for moment in sorted(set(seen[(allowed & free).any(1), 0].tolist()), reverse=True):
+                assign(allowed & (seen == moment))
+
+        # Deep SORT has one cascade. Here those who stayed put go first, or a pupil who is missed
+        # for a frame would take a neighbour's box: at one frame a second the gate spans seats.
+        cascade(gated & confirmed & strong & (overlap >= _STAYED_PUT))
+        assign(gated & confirmed & strong & (overlap >= _OVERLAP))
+        assign(recent & strong & (overlap >= _OVERLAP))
+        assign((recent | gated) & (overlap >= _WEAK_OVERLAP))
+        cascade(gated & strong & (~blind | (seen >= self._now - _BLIND_SECONDS)))
+        return matches

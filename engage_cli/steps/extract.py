@@ -1,0 +1,141 @@
+"""Every feature from one decode: the same steps that the separate commands run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.lines import make_line
+from engage_cli.formats.store import Entry, Store, is_store, read_attributes
+from engage_cli.runtime import files
+from engage_cli.runtime.errors import EngageError
+from engage_cli.steps import tubes
+from engage_cli.steps.detect import DetectStep
+from engage_cli.steps.flow import FlowStep
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.runner import Pending, Runner, Step
+from engage_cli.steps.scene import SceneStep
+from engage_cli.steps.settings import EXTRACT, part
+from engage_cli.steps.track import LineTracker, is_next_window
+from engage_cli.steps.track_journal import TrackJournal
+from engage_cli.video.clips import Clip
+from engage_cli.video.recording import Recording
+from engage_cli.video.sample import is_sound
+
+
+@dataclass(frozen=True)
+class ClipFeatures:
+    header: Json
+    entries: dict[str, Entry]
+    """By kind of store."""
+    tracks: Json | None = None
+    detections: Json | None = None
+
+
+class Extraction:
+    """Makes the features of the given `kinds` of store, in memory."""
+
+    def __init__(
+        self, runner: Runner, settings: Json | None, kinds: Sequence[str] = ("tubes", "scene")
+    ) -> None:
+        self.runner = runner
+        self.settings = runner.settings(settings, *EXTRACT)
+        device = runner.options.device
+        self.steps: list[Step] = []
+        if "tubes" in kinds:
+            self.steps.append(DetectStep(self.settings["detect"], device))
+            self.steps.append(FlowStep(self.settings["flow"], device))
+        if "scene" in kinds:
+            self.steps.append(SceneStep(self.settings["scene"], device))
+        self.settings.update({step.name: step.settings for step in self.steps})
+        self.tracker = LineTracker(self.settings)
+
+    def results(self, pending: Pending | None = None) -> Iterator[tuple[Clip, Json]]:
+        return self.runner.run(self.steps, self.settings, pending)
+
+    def features(self, clip: Clip, results: Json) -> ClipFeatures:
+        """Finish a clip's results. Clips must come in order, for the tracker."""
+        entries = {"scene": results["scene"]} if "scene" in results else {}
+        if "detect" not in results:
+            return ClipFeatures(clip.header, entries)
+        settings = part(self.settings, "detect")
+        detections = make_line("detections", clip.header, settings, frames=results["detect"])
+        tracks = self.tracker(detections)
+        entries["tubes"] = tubes.tubes_entry(tracks, results["flow"], self.settings["tubes"])
+        return ClipFeatures(clip.header, entries, tracks, detections)
+
+
+class _Folder:
+    """The three outputs of `extract`, and what is still to do for them."""
+
+    def __init__(self, path: Path, extraction: Extraction) -> None:
+        runner, settings = extraction.runner, extraction.settings
+        self.extraction = extraction
+        self.tubes = runner.writer(path / "tubes.zarr", "tubes", part(settings, *tubes.STEPS))
+        self.scene = runner.writer(path / "scene.zarr", "scene", part(settings, "scene"))
+        self.journal = TrackJournal(path / "tracks.jsonl", part(settings, "detect", "track"))
+        self._replays: dict[str, list[Json]] = {}
+
+    def pending(self, recording: Recording, clips: list[Clip]) -> list[Clip]:
+        self.tubes.claim(recording.header)
+        self.scene.claim(recording.header)
+        todo: list[Clip] = []
+        done: list[Clip] = []  # The done windows that lead up to this one without a break.
+        for clip in clips:
+            header = clip.header
+            if done and not is_next_window(done[-1].header, header):
+                done = []
+            if self.tubes.has(header) and self.scene.has(header) and self.journal.has(header):
+                done.append(clip)
+                continue
+            if all(self.journal.can_replay(before.header) for before in done):
+                self._replays[clip.id] = [before.header for before in done]
+            elif is_sound(clip):
+                # The tracker's state is gone, and only the windows before can bring it back.
+                todo += done
+            todo.append(clip)
+            done = []
+        return todo
+
+    def commit(self, clip: Clip, results: Json) -> None:
+        for header in self._replays.pop(clip.id, []):
+            self.extraction.tracker(self.journal.detections(header))
+        features = self.extraction.features(clip, results)
+        assert features.tracks and features.detections
+        self.journal.add(features.tracks, features.detections)
+        self.scene.write(features.entries["scene"])
+        self.tubes.write(features.entries["tubes"])
+
+    def is_current(self, header: Json) -> bool:
+        held = read_attributes(self.tubes.path / header["clip"])
+        return held is not None and held.get("footage") == header["footage"]
+
+
+def extract(
+    inputs: Sequence[files.StrPath],
+    output: files.StrPath,
+    settings: Json | None = None,
+    options: RunOptions | None = None,
+) -> None:
+    """Write tracks.jsonl, tubes.zarr and scene.zarr into the folder `output`."""
+    path = Path(output)
+    if is_store(path) or (path.exists() and not path.is_dir()):
+        raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
+    runner = Runner("extract", inputs, options or RunOptions())
+    folder = _Folder(path, Extraction(runner, settings))
+    try:
+        with folder.tubes, folder.scene:
+            files.backdate(path)
+            for clip, results in folder.extraction.results(folder.pending):
+                with runner.options.reporter.catching():
+                    folder.commit(clip, results)
+                files.backdate(path)
+            folder.journal.finish(folder.is_current)
+    except BaseException:
+        files.backdate(path)
+        raise
+    with files.locked(path):
+        if Store(folder.tubes.path, allow_unfinished=True).unfinished:
+            files.backdate(path)
+        elif not files.live_writers(folder.tubes.path):
+            folder.journal.clear()

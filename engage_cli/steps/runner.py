@@ -1,0 +1,240 @@
+"""The runner: finds recordings, decodes them in workers and feeds steps with batches of clips.
+
+Three stages overlap. Workers decode, one thread drives the device, and the caller's thread commits.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.store import Entry
+from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.runtime.errors import InputError, clock, count
+from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.parallel import cores, in_order
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.settings import resolve
+from engage_cli.video.clips import Clip, cut
+from engage_cli.video.find import Source, find_sources, inherited_preset
+from engage_cli.video.picture import View
+from engage_cli.video.recording import Recording, open_recording
+from engage_cli.video.sample import Frames, Sample, read_clips
+
+_RUN_CLIPS = 4
+"""A long recording is decoded in runs of this many windows, side by side."""
+_SEEK_SECONDS = 12.0
+_GROUP_SECONDS = {"cpu": 8.0, "mps": 40.0, "cuda": 160.0}
+"""How much footage is batched together. On a CPU more gains nothing, and delays each commit."""
+_GROUP_BYTES = 512 * 2**20
+
+
+class Step(Protocol):
+    """Turns a clip into a record or into arrays."""
+
+    name: str
+    settings: Json
+
+    def sample(self, clip: Clip) -> Sample:
+        """Say which frames are needed, and at what size. Called in the workers."""
+
+    def compute(self, batch: Sequence[Frames]) -> Sequence[Any]:
+        """Give a result for each clip. All have the same view."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A piece of a job on its way to the caller: a result, an `InputError`, or only progress."""
+
+    value: Any = None
+    share: float = 0.0
+    """Its part of the job, in `Source.bytes`."""
+    seconds: float = 0.0
+    """The footage worked through for it."""
+    skipped: int = 0
+
+
+Task = Callable[[], Iterable[Item]]
+Pending = Callable[[Recording, list[Clip]], list[Clip]]
+
+
+class Runner:
+    def __init__(
+        self,
+        title: str,
+        inputs: Sequence[StrPath],
+        options: RunOptions,
+        exclude: Path | None = None,
+    ) -> None:
+        self.title = title
+        self.inputs = inputs
+        self.options = options
+        self._found = find_sources(inputs, options.reporter, exclude)
+        self.sources = [source for source in self._found if options.holds(source.id)]
+
+    def settings(self, given: Json | None, *steps: str) -> Json:
+        """Complete the settings, with the preset that the inputs were normalised with."""
+        preset = (given or {}).get("preset") or inherited_preset(self._found)
+        return resolve(given, *steps, preset=preset)
+
+    def writer(self, output: StrPath, kind: str, settings: Json) -> StoreWriter:
+        options = self.options
+        return StoreWriter(
+            Path(output), kind, settings, self.inputs, options.shard, options.overwrite
+        )
+
+    def work(self, plan: Callable[[Recording], Iterable[Task]], depth: int) -> Iterator[Item]:
+        """Open each recording and run the tasks that `plan` makes of it, in the workers."""
+
+        def opened(source: Source) -> Iterator[tuple[Source, Recording | InputError]]:
+            try:
+                yield source, open_recording(source)
+            except InputError as error:
+                yield source, error
+
+        def guarded(task: Task) -> Iterator[Item]:
+            try:
+                yield from task()
+            except InputError as error:
+                yield Item(error)
+
+        def tasks() -> Iterator[Task]:
+            for source, recording in in_order((partial(opened, s) for s in self.sources), cores()):
+                try:
+                    if isinstance(recording, InputError):
+                        raise recording
+                    yield from (partial(guarded, task) for task in plan(recording))
+                    if truncation := recording.truncation():
+                        yield ready(Item(truncation))
+                except InputError as error:
+                    yield ready(Item(error, source.bytes))
+
+        return in_order(tasks(), cores() + 1, depth)
+
+    def report(self, items: Iterable[Item], noun: str = "clip") -> Iterator[Any]:
+        """Show progress and failures, and pass the results on."""
+        reporter, began = self.options.reporter, time.monotonic()
+        done, skipped, seconds, status = 0, 0, 0.0, "nothing new"
+        with reporter.progress(self.title, sum(s.bytes for s in self.sources)) as advance:
+            for item in items:
+                skipped, seconds = skipped + item.skipped, seconds + item.seconds
+                if isinstance(item.value, InputError):
+                    reporter.problem(item.value)
+                elif item.value is not None:
+                    yield item.value
+                    done += not item.skipped
+                if seconds:
+                    speed = seconds / (time.monotonic() - began)
+                    status = (
+                        f"{count(done, noun)}, {clock(seconds)} of video, {speed:.1f}x real time"
+                    )
+                advance(item.share, status)
+        reporter.note(f"{self.title}: {status}" + (f"; {skipped} already done" if skipped else ""))
+
+    def run(
+        self, steps: Sequence[Step], settings: Json, pending: Pending | None = None
+    ) -> Iterator[tuple[Clip, dict[str, Any]]]:
+        """Yield each clip with every step's result by name, in order.
+
+        `pending` picks the clips of a recording that are still to do.
+        """
+        from engage_cli.runtime.device import choose_device
+
+        samplers = [step.sample for step in steps]
+
+        def decode(clips: list[Clip]) -> Iterator[Item]:
+            for clip, frames in zip(clips, read_clips(clips, samplers), strict=True):
+                sound = not isinstance(frames, InputError)
+                yield Item(frames, _share(clip), clip.seconds if sound else 0.0)
+
+        def plan(recording: Recording) -> Iterator[Task]:
+            everything = cut(recording, settings["preset"], settings["window"])
+            clips = [clip for clip in everything if isinstance(clip, Clip)]
+            todo = pending(recording, clips) if pending else clips
+            rest = recording.found.bytes - sum(map(_share, todo))
+            errors = [Item(error) for error in everything if isinstance(error, InputError)]
+            if errors or len(todo) < len(clips):
+                yield ready(Item(None, rest, skipped=len(clips) - len(todo)), *errors)
+            yield from (partial(decode, run) for run in _runs(todo))
+
+        span = _GROUP_SECONDS[choose_device(self.options.device).type]
+        groups = in_order([lambda: _groups(self.work(plan, _RUN_CLIPS), span)], 1, depth=0)
+        results = in_order([lambda: (i for g in groups for i in _compute(g, steps))], 1, depth=32)
+        with closing(results):
+            yield from self.report(results)
+
+    def store(self, step: Step, settings: Json, output: StrPath) -> None:
+        """Run a step whose results are entries into a store, skipping what is done."""
+        settings = {**settings, step.name: step.settings}
+        with self.writer(output, step.name, settings) as store:
+
+            def pending(recording: Recording, clips: list[Clip]) -> list[Clip]:
+                store.claim(recording.header)
+                return [clip for clip in clips if not store.has(clip.header)]
+
+            for _, results in self.run([step], settings, pending):
+                entry: Entry = results[step.name]
+                with self.options.reporter.catching():
+                    store.write(entry)
+
+
+def ready(*items: Item) -> Task:
+    return lambda: items
+
+
+def _share(clip: Clip) -> float:
+    return clip.recording.found.bytes * clip.seconds / clip.recording.seconds
+
+
+def _runs(clips: list[Clip]) -> Iterator[list[Clip]]:
+    """Split at keyframes only, so that a file with few of them is still decoded once."""
+    run: list[Clip] = []
+    for clip in clips:
+        apart = bool(run) and clip.start - run[-1].start - run[-1].seconds > _SEEK_SECONDS
+        wanted = apart or len(run) >= _RUN_CLIPS
+        if wanted and clip.recording.can_start_near(int(clip.frames.min()), _SEEK_SECONDS):
+            yield run
+            run = []
+        run.append(clip)
+    if run:
+        yield run
+
+
+def _groups(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
+    group: list[Item] = []
+    footage, held = 0.0, 0
+    for item in items:
+        group.append(item)
+        if isinstance(item.value, list):
+            footage += item.seconds
+            held += sum(picture.nbytes for frames in item.value for picture in frames.pictures)
+        if not held or footage >= seconds or held >= _GROUP_BYTES:
+            yield group
+            group, footage, held = [], 0.0, 0
+    yield group
+
+
+def _compute(group: list[Item], steps: Sequence[Step]) -> Iterator[Item]:
+    import torch
+
+    decoded: list[list[Frames]] = [item.value for item in group if isinstance(item.value, list)]
+    results: dict[Clip, dict[str, Any]] = defaultdict(dict)
+    for number, step in enumerate(steps):
+        alike: dict[View, list[Frames]] = defaultdict(list)
+        for frames in decoded:
+            alike[frames[number].view].append(frames[number])
+        for batch in alike.values():
+            with torch.inference_mode():
+                for one, result in zip(batch, step.compute(batch), strict=True):
+                    results[one.clip][step.name] = result
+    for item in group:
+        if isinstance(item.value, list):
+            clip = item.value[0].clip
+            yield Item((clip, results[clip]), item.share, item.seconds)
+        else:
+            yield item

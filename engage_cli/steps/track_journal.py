@@ -1,0 +1,92 @@
+"""The tracks.jsonl of a features folder, which is only ever replaced whole.
+
+Until a job ends, each clip's tracks wait in a hidden folder beside their detections. Replaying
+those restores the tracker after an interruption, so ids carry on as in an undisturbed run. They
+hold appearance vectors, and are deleted when the job ends.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.lines import dumps, first_kind, parse_line, refuse_foreign, write_text
+from engage_cli.runtime.files import locked, writing
+
+
+class TrackJournal:
+    def __init__(self, path: Path, settings: Json) -> None:
+        refuse_foreign(path, lambda file: first_kind(file) == "tracks", "engage's tracks")
+        self.path = path
+        self.settings = settings
+        self._folder = path.with_name(".unfinished-tracks")
+        self._listed = {(line["clip"], line["footage"]) for line, _ in self._lines(path)}
+        self._mine: set[Path] = set()
+
+    def _entry(self, header: Json) -> Path:
+        key = json.dumps([header["clip"], header["footage"], self.settings], sort_keys=True)
+        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jsonl"
+
+    def _lines(self, path: Path) -> Iterator[tuple[Json, int]]:
+        """Yield the header and offset of each line of tracks that has today's settings."""
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            offset = 0
+            for number, raw in enumerate(file, 1):
+                if raw.strip():
+                    line = parse_line(raw, f"{path}, line {number}", "tracks")
+                    if line["settings"] == self.settings:
+                        yield header_of(line), offset
+                offset += len(raw)
+                if path != self.path:
+                    return
+
+    def has(self, header: Json) -> bool:
+        if self.can_replay(header):
+            self._mine.add(self._entry(header))
+            return True
+        return (header["clip"], header["footage"]) in self._listed
+
+    def can_replay(self, header: Json) -> bool:
+        return self._entry(header).exists()
+
+    def detections(self, header: Json) -> Json:
+        return dict(json.loads(self._entry(header).read_bytes().splitlines()[1]))
+
+    def add(self, tracks: Json, detections: Json) -> None:
+        entry = self._entry(tracks)
+        with writing(self.path), locked(self.path.parent):
+            self._folder.mkdir(exist_ok=True)
+            new = entry.with_suffix(f".{os.getpid()}")
+            new.write_text(dumps(tracks) + dumps(detections))
+            new.replace(entry)
+        self._mine.add(entry)
+
+    def finish(self, is_current: Callable[[Json], bool]) -> None:
+        """Merge this job's lines into the file, and drop those of clips that are gone."""
+        self._folder.mkdir(exist_ok=True)
+        with locked(self._folder):
+            places = {
+                header["clip"]: ((header["recording"], header["start"]), path, offset)
+                for path in (self.path, *sorted(self._mine))
+                for header, offset in self._lines(path)
+                if is_current(header)
+            }
+            write_text((_line_at(*place[1:]) for place in sorted(places.values())), self.path)
+            for entry in self._mine:
+                entry.unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Delete what killed jobs left. Only for when no job is unfinished."""
+        for entry in self._folder.glob("*"):
+            entry.unlink()
+        with suppress(OSError):
+            self._folder.rmdir()
+
+
+def _line_at(path: Path, offset: int) -> str:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.readline().decode("utf-8-sig").rstrip() + "\n"

@@ -1,0 +1,95 @@
+"""From lines of tracks and a flow store to a store of motion tokens."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from engage_cli.formats.common import Json, differences
+from engage_cli.formats.store import Entry, Store, read_attributes
+from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.runtime.errors import EngageError, InputError, count
+from engage_cli.runtime.files import StrPath, refuse_input_as_output
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.settings import part, resolve
+from engage_cli.steps.tokens import make_tubes
+
+STEPS = ("detect", "track", "flow", "tubes")
+
+
+def basis_of(line: Json) -> str:
+    """Identify a line's tracks, so that edited ones are redone."""
+    tracks = json.dumps([line.get("times"), line["tracks"]], sort_keys=True)
+    return hashlib.sha256(tracks.encode()).hexdigest()[:16]
+
+
+def tubes_entry(line: Json, flow: Entry, settings: Json) -> Entry:
+    entry = make_tubes(line, flow, settings)
+    entry.attrs["basis"] = basis_of(line)
+    return entry
+
+
+def tubes(
+    lines: Iterable[Json],
+    flow: StrPath,
+    output: StrPath,
+    settings: Json | None = None,
+    options: RunOptions | None = None,
+    inputs: Sequence[StrPath] = ("-",),
+) -> None:
+    """Write each line's tokens to a store. `inputs` names where the lines come from."""
+    options, flows = options or RunOptions(), Store(Path(flow), "flow")
+    refuse_input_as_output(Path(output), [flow])
+    own = resolve(settings, "tubes", preset=flows.settings["preset"])["tubes"]
+    store, done, skipped = None, 0, 0
+    with ExitStack() as stack:
+        for line in lines:
+            if not options.holds(line["recording"]):
+                continue
+            combined = _combine(line, flows, own)
+            if store is None:
+                store = StoreWriter(
+                    Path(output), "tubes", combined, inputs, options.shard, options.overwrite
+                )
+                stack.enter_context(store)
+            elif change := differences(combined, store.settings):
+                raise EngageError(
+                    f"The tracks of {line['clip']} have other settings than the lines before "
+                    f"({change}). Write them to another store."
+                )
+            with options.reporter.catching():
+                header = _flow_header(line, flows)
+                store.claim(header)
+                if store.has(header, basis_of(line)):
+                    skipped += 1
+                    continue
+                store.write(tubes_entry({**line, **header}, flows.read(line["clip"]), own))
+                done += 1
+    options.reporter.note(
+        f"tubes: {count(done, 'clip')}" + (f"; {skipped} already done" if skipped else "")
+    )
+
+
+def _combine(line: Json, flows: Store, own: Json) -> Json:
+    theirs = part(line["settings"])
+    if change := differences(theirs, {key: flows.settings[key] for key in theirs}):
+        raise EngageError(
+            f"The tracks of {line['clip']} have other settings than {flows.path} ({change}). "
+            "Run detect and flow with the same --preset and --window."
+        )
+    return part({**line["settings"], **flows.settings, "tubes": own}, *STEPS)
+
+
+def _flow_header(line: Json, flows: Store) -> Json:
+    """Check that the flow is of the line's footage, and give its account of that."""
+    attrs = read_attributes(flows.path / line["clip"])
+    if attrs is None or "clip" not in attrs:
+        raise InputError(flows.path, f"has no clip {line['clip']}. Run flow on detect's inputs")
+    if line["footage"] not in (None, attrs["footage"]) or line["size"] != attrs["size"]:
+        raise InputError(
+            flows.path,
+            f"its clip {line['clip']} is of other footage than the tracks. "
+            "Run detect and flow on the same files",
+        )
+    return {key: attrs[key] for key in ("clip", "recording", "source", "footage")}

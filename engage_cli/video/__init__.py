@@ -1,0 +1,1 @@
+"""Recordings in, timed upright frames out."""

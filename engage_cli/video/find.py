@@ -1,0 +1,119 @@
+"""From the paths that a user gives to recordings with ids."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, id_fault, kind_of
+from engage_cli.formats.store import Store, is_store, read_attributes
+from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.runtime.files import StrPath, absolute
+from engage_cli.runtime.reporter import Reporter
+from engage_cli.video.origin import read_origin
+
+_CLUTTER = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "recycler"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recording that has been found and not yet opened."""
+
+    id: str
+    path: Path
+    bytes: int
+    origin: Json | None = None
+    """The record of the original, if `normalize` wrote this."""
+    store: Store | None = None
+    """The frames store that holds it, if it is no video file."""
+
+
+def find_sources(
+    inputs: Sequence[StrPath], reporter: Reporter, exclude: Path | None = None
+) -> list[Source]:
+    """List the recordings in files, folders and frames stores. `exclude` is a folder to skip."""
+    found: dict[tuple[str, Path], Source] = {}
+    skipped = {exclude.resolve()} if exclude else set()
+    for given in inputs:
+        path = absolute(given)
+        if not path.exists():
+            raise UsageError(f"{given}: no such file or folder. Only local files are read.")
+        if is_store(path):
+            sources = list(_in_store(path, ""))
+        elif path.is_dir():
+            sources = list(_in_folder(path, "", skipped, reporter))
+        else:
+            sources = [_file(path, "")]
+        if not sources:
+            raise EngageError(f"{given} holds no video files, such as .mp4, .mov, .avi or .mkv.")
+        found.update({(source.id, source.path): source for source in sources})
+    usable = []
+    for source in found.values():
+        if fault := id_fault(source.id):
+            reporter.problem(InputError(source.path, f"its id {fault}. Rename it"))
+        else:
+            usable.append(source)
+    _refuse_clashes(usable)
+    return usable
+
+
+def _file(path: Path, prefix: str) -> Source:
+    # macOS writes accents as two characters; label tables have them as one.
+    name = unicodedata.normalize("NFC", prefix + path.stem)
+    return Source(name, path, path.stat().st_size if path.exists() else 0, read_origin(path))
+
+
+def _in_store(path: Path, prefix: str) -> Iterator[Source]:
+    store = Store(path, "frames")
+    for name, origin in store.clips().items():
+        yield Source(prefix + name, path / name, origin["frames"], origin, store)
+
+
+def _in_folder(folder: Path, prefix: str, seen: set[Path], reporter: Reporter) -> Iterator[Source]:
+    seen = seen | {folder.resolve()}
+    try:
+        children = sorted(folder.iterdir())
+    except OSError as error:
+        reporter.problem(InputError(folder, f"cannot be read: {error.strerror}"))
+        return
+    for path in children:
+        if path.name.startswith(".") or path.name.casefold() in _CLUTTER:
+            continue
+        if not path.is_dir():
+            if path.suffix.casefold() in VIDEO_EXTENSIONS:
+                yield _file(path, prefix)
+        elif path.resolve() in seen:
+            continue
+        elif not is_store(path):
+            yield from _in_folder(path, f"{prefix}{path.name}/", seen, reporter)
+        elif kind_of(read_attributes(path)) == "frames":
+            reporter.note(f"{path} is left out. To use its frames, give it as an input.")
+
+
+def _refuse_clashes(sources: list[Source]) -> None:
+    # Letter case is ignored, as the file systems of macOS and Windows ignore it.
+    by_id: dict[str, Source] = {}
+    for source in sources:
+        if (other := by_id.setdefault(source.id.casefold(), source)) is not source:
+            raise EngageError(
+                f"{other.path} and {source.path} both have the id {source.id!r}. "
+                "Rename one, or give a folder above both."
+            )
+    for name, source in by_id.items():
+        for parent in Path(name).parents[:-1]:
+            if holder := by_id.get(str(parent)):
+                raise EngageError(
+                    f"The id of {holder.path} is the folder of {source.path}. Rename one."
+                )
+        if holder := by_id.get(match[1] if (match := re.fullmatch(r"(.*)@\d{6}", name)) else ""):
+            raise EngageError(f"{source.path} is named like a window of {holder.path}. Rename it.")
+
+
+def inherited_preset(sources: Sequence[Source]) -> str:
+    """Give the preset that `normalize` wrote the sources with."""
+    presets = {s.origin["settings"]["preset"] if s.origin else "default": s for s in sources}
+    if len(presets) > 1:
+        examples = some(f"{source.path} ({name})" for name, source in presets.items())
+        raise UsageError(f"The inputs have different presets: {examples}. Choose one by --preset.")
+    return next(iter(presets), "default")

@@ -1,0 +1,85 @@
+"""Decoding consecutive clips once, for every step that wants their frames."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engage_cli.runtime.errors import InputError, clock
+from engage_cli.video.clips import Clip
+from engage_cli.video.picture import Painter, View
+from engage_cli.video.timeline import Indices
+
+Picture = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What a step wants of a clip: a view of the frames at these positions in `Clip.frames`."""
+
+    view: View
+    positions: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """A sample with its pictures. A frame that is wanted twice is one picture."""
+
+    clip: Clip
+    view: View
+    positions: Indices
+    pictures: list[Picture]
+    which: Indices
+    """For each of `positions`, its entry in `pictures`."""
+
+
+def damage(clip: Clip, index: int) -> InputError:
+    at = clock(clip.recording.timeline.times[index])
+    return InputError(clip.recording.path, f"is damaged at {at}, so clip {clip.id} is left out")
+
+
+def read_clips(
+    clips: Sequence[Clip], samplers: Sequence[Callable[[Clip], Sample]]
+) -> Iterator[list[Frames] | InputError]:
+    """Yield each clip's frames for every sampler, or the error that spoils the clip.
+
+    The clips are of one recording and in order.
+    """
+    recording = clips[0].recording
+    samples = [[sampler(clip) for sampler in samplers] for clip in clips]
+    views: dict[int, set[View]] = {}
+    for clip, wishes in zip(clips, samples, strict=True):
+        for wish in wishes:
+            for index in clip.frames[wish.positions].ravel().tolist():
+                views.setdefault(index, set()).add(wish.view)
+    span = range(int(clips[0].frames.min()), int(clips[-1].frames.max()) + 1)
+    decoded = recording.read(span, views.keys())
+    painter = Painter(recording.timeline.geometry)
+    ahead = next(decoded, None)
+    for clip, wishes in zip(clips, samples, strict=True):
+        first, last = int(clip.frames.min()), int(clip.frames.max())
+        pictures: dict[tuple[int, View], Any] = {}
+        fault = None
+        while ahead is not None and ahead[0] <= last:
+            index, frame = ahead
+            if frame is None:
+                fault = fault or (damage(clip, index) if index >= first else None)
+            elif not fault:
+                for view in views[index]:
+                    pictures[index, view] = painter.paint(frame, view).to_ndarray().copy()
+            ahead = next(decoded, None)
+        yield fault or [_gather(clip, wish, pictures) for wish in wishes]
+
+
+def _gather(clip: Clip, wish: Sample, pictures: dict[tuple[int, View], Picture]) -> Frames:
+    indices, which = np.unique(clip.frames[wish.positions], return_inverse=True)
+    chosen = [pictures[index, wish.view] for index in indices.tolist()]
+    return Frames(clip, wish.view, wish.positions, chosen, which.reshape(wish.positions.shape))
+
+
+def is_sound(clip: Clip) -> bool:
+    """Decode the whole clip, only to see whether it is damaged."""
+    span = range(int(clip.frames.min()), int(clip.frames.max()) + 1)
+    return all(frame is not None for _, frame in clip.recording.read(span, set(span)))
