@@ -92,6 +92,6 @@ class FasterRcnn:
 
 
 def load_detector(weights: Weights, score: float, device: torch.device) -> Detector:
-    if weights.file and weights.name != "faster-rcnn":
+    if (weights.file or weights.video) and weights.name != "faster-rcnn":
         raise EngageError(f"{weights.name} is no detector. `engage models` lists the models.")
     return (FasterRcnn if weights.file else HubDetector)(weights, score, device)

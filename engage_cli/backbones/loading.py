@@ -1,7 +1,7 @@
 """Loading pretrained weights strictly, and readying a network for inference."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,20 +12,23 @@ from torch import Tensor, nn
 from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.weights import Weights
 
+State = dict[str, Tensor]
+
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 # In these, child convN always feeds child bnN.
 _RESNET_PARTS = {"BasicBlock", "Bottleneck", "FeatureListNet", "IntermediateLayerGetter", "ResNet"}
 
 
-def load_checkpoint(model: nn.Module, weights: Weights) -> dict[str, Tensor]:
-    """Fill every parameter of a torchvision model from its checkpoint, and return that."""
+def load_checkpoint(model: nn.Module, weights: Weights, convert: Callable[[State], State] = lambda state: state) -> State:
+    """Fill every parameter of a network from its checkpoint, and return that."""
     path = weights.fetch()
+    path = path / "model.safetensors" if path.is_dir() else path
     try:
         if path.suffix == ".safetensors":
             state = load_file(path)
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
-        model.load_state_dict(state)
+        model.load_state_dict(convert(state.get("model_state", state)))  # type: ignore[arg-type]
     except Exception as error:  # Each file format has its own kinds.
         raise EngageError(
             f"{path} does not hold the weights of {weights.name}. Replace it, or delete it."

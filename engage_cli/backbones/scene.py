@@ -7,14 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from engage_cli.backbones import loading
+from engage_cli.backbones import i3d, loading
 from engage_cli.runtime.device import half_precision
-from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import Weights
 
 CELL = 28
 """The side of a grid cell in pixels: two by two of DINOv2's patches."""
 _KINETICS = ((0.43216, 0.394666, 0.37645), (0.22803, 0.22145, 0.216989))
+_PYTORCHVIDEO = ((0.45, 0.45, 0.45), (0.225, 0.225, 0.225))
 
 
 class SceneEncoder(Protocol):
@@ -59,16 +59,21 @@ class ImageEncoder:
 
 
 class VideoEncoder:
-    """R3D-18 up to its global average. Takes uint8 (B, T, H, W, 3), and gives no grid."""
+    """A video network up to its global average. Takes uint8 (B, T, H, W, 3), and gives no grid."""
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        from torchvision.models.video import r3d_18
+        from torchvision.models import video
 
-        if weights.name != "r3d-18":
-            raise EngageError(f"{weights.name} is no scene model. `engage models` lists them.")
-        model = r3d_18()
-        loading.load_checkpoint(model, weights)
-        model.fc = torch.nn.Identity()
+        family = weights.name.partition(":")[0]
+        if family in ("r3d-18", "r2plus1d-18"):
+            model = getattr(video, family.replace("-", "_"))()
+            loading.load_checkpoint(model, weights)
+            model.fc = torch.nn.Identity()
+            self.statistics = _KINETICS
+        else:
+            model, inflated = i3d.ResNet(), family == "i3d-inflated"
+            loading.load_checkpoint(model, weights, model.from_imagenet if inflated else model.from_kinetics)
+            self.statistics = loading.IMAGENET if inflated else _PYTORCHVIDEO
         self.model = loading.for_inference(model, device)
 
     def working_bytes(self, shape: tuple[int, ...]) -> float:
@@ -76,5 +81,5 @@ class VideoEncoder:
 
     def __call__(self, pictures: Tensor) -> Tensor:
         with half_precision(pictures.device):
-            embedding: Tensor = self.model(loading.normalise(pictures, _KINETICS))
+            embedding: Tensor = self.model(loading.normalise(pictures, self.statistics))
         return embedding.float()[:, None]

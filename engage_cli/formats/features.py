@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from engage_cli.formats.common import Json, differences
-from engage_cli.formats.store import Entry, Store, is_store
+from engage_cli.formats.common import Json, differences, kind_of
+from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
@@ -19,13 +19,17 @@ def stores_in(path: Path) -> list[Path]:
     return [path / f"{kind}.zarr" for kind in KINDS if is_store(path / f"{kind}.zarr")]
 
 
+def is_features(path: Path) -> bool:
+    return any(kind_of(read_attributes(store)) != "frames" for store in stores_in(path))
+
+
 class Features:
     """The clips that every kind of store has. Several stores of a kind are read as one."""
 
     def __init__(
         self, paths: Sequence[StrPath], reporter: Reporter, kinds: Collection[str] = KINDS
     ) -> None:
-        self.stores = [store for store in _open(paths) if store.kind in kinds]
+        self.stores = [store for store in open_stores(paths) if store.kind in kinds]
         if not self.stores:
             raise UsageError(f"{some(paths)} holds no {' or '.join(kinds)} store. Give that too.")
         self.kinds = [kind for kind in KINDS if any(store.kind == kind for store in self.stores)]
@@ -80,7 +84,7 @@ class Features:
         return {kind: store.read(clip) for kind, (store, _) in self._held[clip].items()}
 
 
-def _open(paths: Sequence[StrPath]) -> list[Store]:
+def open_stores(paths: Sequence[StrPath]) -> list[Store]:
     stores: dict[Path, Store] = {}
     for path in map(Path, paths):
         if not path.exists():

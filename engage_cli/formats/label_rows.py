@@ -10,7 +10,7 @@ from engage_cli.runtime.errors import EngageError, UsageError, some
 
 CLIP_COLUMNS = (
     *("clip", "clipid", "clipname", "chunk", "path", "filepath", "videopath", "file", "filename"),
-    *("video", "videoid", "videoname", "videofile", "recording", "name", "id"),
+    *("video", "videoid", "videoname", "videofile", "recording", "lesson", "name", "id"),
 )
 _LABEL = ("label", "labels", "engagement", "engagementlevel", "level", "code", "category", "class")
 _START = ("start", "starttime", "starts", "startsec", "startseconds", "begin", "begintime", "onset")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import Row, read_rows, split_named
+from engage_cli.formats.lessons import Camera, by_file
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold
 from engage_cli.runtime import limits
@@ -70,6 +71,7 @@ def assign_labels(
     source: LabelSource,
     reporter: Reporter,
     columns: Sequence[str] = (),
+    cameras: Mapping[str, Camera] | None = None,
 ) -> Labels:
     """Label the clips. `columns` names others that the caller will ask for."""
     notes: dict[str, list[str]] = defaultdict(list)
@@ -77,6 +79,7 @@ def assign_labels(
         rows = read_rows(source.tables, source.label_column, source.clip_column, columns)
     else:
         rows = [_folder_row(clip) for clip in headers if "/" in clip]
+    rows = list(by_file(rows, cameras)) if cameras and source.tables else rows
     rename = {fold(old): fold(new) for old, new in source.mapping.items()}
     if unused := sorted(set(rename) - {fold(row.label) for row in rows}):
         notes["names in --map that no row has"] = unused
@@ -112,6 +115,7 @@ def _match(
     index = NameIndex(dict(sorted(headers.items())), (row.name for row in rows if row.name))
     recordings = {header["recording"] for header in headers.values()}
     found = defaultdict(list)
+    unmatched: dict[str, str | None] = {}
     for row in rows:
         label = fold(row.label)
         name = row.name
@@ -127,10 +131,13 @@ def _match(
             start, end = row.interval
             first = bisect_right(clips, start + 1e-6, key=lambda c: _end(headers[c]))
             clips = clips[first : bisect_left(clips, end - 1e-6, key=lambda c: headers[c]["start"])]
-        if not clips:
-            notes[_UNMATCHED].append(f"{name} ({row.where})")
+        # A row about a lesson comes once for each camera, and any one of them is a match.
+        if clips or row.where not in unmatched:
+            unmatched[row.where] = None if clips else f"{name} ({row.where})"
         for clip in clips:
             found[clip].append((label, row))
+    if any(unmatched.values()):
+        notes[_UNMATCHED] = [text for text in unmatched.values() if text]
     return found
 
 
@@ -141,11 +148,11 @@ def _end(header: Json) -> float:
 def _decide(header: Json, rows: list[tuple[str, Row]], notes: Json) -> list[tuple[str, Row]]:
     """Give the rows of the class that covers most of the clip, or none."""
     clip, start, end = header["clip"], header["start"], _end(header)
-    spans = [(*(row.interval or (start, end)), label) for label, row in rows]
-    edges = sorted({start, end, *(min(max(t, start), end) for span in spans for t in span[:2])})
+    spans = [(row.interval or (start, end), label) for label, row in rows]
+    edges = sorted({start, end, *(min(max(t, start), end) for span, _ in spans for t in span)})
     cover: Counter[str | None] = Counter()
     for a, b in pairwise(edges):
-        here = {label for first, last, label in spans if first <= a and b <= last}
+        here = {label for (first, last), label in spans if first <= a and b <= last}
         if len(here) > 1:
             places = some(sorted(row.where for _, row in rows), 4)
             notes[_CONTRADICTED].append(f"{clip} ({places})")

@@ -33,7 +33,7 @@ def create_array(
     return zarr.create_array(
         path,
         shape=tuple(shape),
-        dtype=dtype,  # type: ignore[arg-type]
+        dtype=dtype,
         chunks=tuple(max(1, side) for side in (rows, *shape[1:])),
         compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
         chunk_key_encoding={"name": "default", "separator": "."},

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from engage_cli.formats.csv_out import FORMULA_STARTS
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError, some
 
@@ -125,7 +126,7 @@ def _split(path: Path, text: str, known: Collection[str]) -> _Rows:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             numbered = ((reader.line_num, cells) for cells in reader)
         for number, cells in numbered:
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [_cell(cell) for cell in cells]):
                 if separator != " " and any(cell.count("\n") > _TITLE_ROWS for cell in cells):
                     raise csv.Error(f"a quote before line {number} is not closed")
                 yield number, cells
@@ -154,7 +155,8 @@ def _cell(value: object) -> str:
         return value.isoformat(" ")
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    text = "" if value is None else str(value).strip()
+    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
 
 
 def _sheets(path: Path, data: bytes) -> dict[str, _Rows]:

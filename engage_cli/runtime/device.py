@@ -14,6 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_BYTES = 8 * 2**30
+_LEAST_BYTES = 2**16
 # On a CPU, larger batches only fall out of the cache.
 _CPU_BYTES = 400 * 2**20
 
@@ -52,6 +53,13 @@ def half_precision(device: torch.device) -> AbstractContextManager[Any]:
     return torch.autocast("cuda", torch.float16) if device.type == "cuda" else nullcontext()
 
 
+def training_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Use bfloat16 where CUDA has it. Its range needs no scaling of the gradients."""
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", torch.bfloat16)
+    return nullcontext()
+
+
 def to_device(arrays: Sequence[NDArray[Any]], device: torch.device) -> torch.Tensor:
     """Stack arrays on the device, through pinned memory where that lets the copy overlap."""
     dtype = torch.from_numpy(np.empty(0, arrays[0].dtype)).dtype
@@ -77,22 +85,30 @@ class Batcher:
         self, function: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T], item_bytes: float
     ) -> list[R]:
         results: list[R] = []
-        while (left := len(items) - len(results)) > 0:
+
+        def next_batch(start: int) -> Sequence[R]:
+            left = len(items) - start
             batches = -(-left // max(1, int(self.budget // item_bytes)))
-            size = -(-left // batches)
+            return function(items[start : start - (-left // batches)])
+
+        while len(results) < len(items):
+            results.extend(self.retry(next_batch, len(results)))
+        return results
+
+    def retry(self, function: Callable[[T], R], argument: T) -> R:
+        """Call a function that sizes its work by `budget`, halving that until the work fits."""
+        while True:
             try:
-                results.extend(function(items[len(results) : len(results) + size]))
-                continue
+                return function(argument)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
-                if size == 1:
+                if self.budget < _LEAST_BYTES:
                     raise EngageError(
-                        f"Device {self.device} is out of memory even for a batch of one. "
+                        f"Device {self.device} is out of memory even for the smallest batch. "
                         "Free some, or use --device cpu."
                     ) from error
             # Outside the handler, since the traceback holds the failed batch's tensors.
-            self.budget = int(size // 2 * item_bytes)
+            self.budget //= 2
             if self.device.type == "cuda":
                 torch.cuda.empty_cache()
-        return results

@@ -7,19 +7,13 @@ from pathlib import Path
 class EngageError(Exception):
     """The command failed."""
 
-    status = 1
-
 
 class UsageError(EngageError):
     """The command was called wrongly."""
 
-    status = 2
-
 
 class InputError(EngageError):
     """One input is unusable or damaged. Commands report it and go on with the others."""
-
-    status = 3
 
     def __init__(self, name: str | Path, cause: str) -> None:
         super().__init__(f"{name}: {cause}")

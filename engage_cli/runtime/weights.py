@@ -4,20 +4,25 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from engage_cli.runtime.errors import EngageError
-from engage_cli.runtime.files import digest
+from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.runtime.files import absolute, digest
 
+_OWN_I3D = "i3d:"
 _TORCHVISION = "https://download.pytorch.org/models/"
 
 
 @dataclass(frozen=True)
 class Weights:
-    """A pretrained model: a torchvision checkpoint if it has a `file`, else a Hugging Face one."""
+    """A pretrained model: a checkpoint if it has a `file`, else a Hugging Face one."""
 
     name: str
     use: str = ""
     licence: str = "see its model card"
     file: str | None = None
+    """The name that torchvision publishes it under, or a path that the user gave."""
+    repository: str | None = None
+    """On the hub, where that is not `name`."""
+    video: bool = False
 
     def find(self) -> Path | None:
         """Look in `$ENGAGE_MODELS`, then in the cache. Never downloads."""
@@ -30,6 +35,11 @@ class Weights:
         """Find the weights, downloading them from their publisher if they are not here."""
         if found := self.find():
             return found
+        if self.name.startswith((_OWN_I3D, "/")):
+            raise EngageError(
+                f"There are no weights at {self.file or self.name}. Correct the path, or put them "
+                "under the same name in the folder $ENGAGE_MODELS."
+            )
         try:
             self._download()
         except Exception as error:  # Each library and transport has its own kinds.
@@ -45,7 +55,7 @@ class Weights:
         return digest(path) if self.file else digest(*sorted(path.glob("*.safetensors")))
 
     def _missing(self, cause: str) -> EngageError:
-        what = self.file or f"a folder {self.name} with its config.json and model.safetensors"
+        what = self.file or f"a folder {self.repository or self.name} with its config.json and model.safetensors"
         return EngageError(
             f"The weights of {self.name} are not on this machine and could not be downloaded "
             f"({cause}). Run `engage models --download {self.name}` where there is a network, "
@@ -53,15 +63,18 @@ class Weights:
         )
 
     def _candidates(self) -> list[Path]:
-        if self.file:
+        hub = self.repository or self.name
+        if self.name.startswith(_OWN_I3D) and self.file:
+            names, cached = [Path(self.file).name], [Path(self.file)]
+        elif self.file:
             stem = self.file.rpartition("-")[0]
             names = [self.file, f"{stem}.safetensors", f"{stem}.pth"]
             short = self.name.replace("-", "_")
             names += [f"{short}.safetensors", f"{short}.pth"]
             cached = [_torch_cache() / self.file]
         else:
-            names = [self.name, self.name.replace("/", "--"), self.name.rpartition("/")[2]]
-            cached = [Path(self.name), *_hub_cache(self.name)]
+            names = [hub, hub.replace("/", "--"), hub.rpartition("/")[2]]
+            cached = [Path(hub), *_hub_cache(hub)]
         folder = os.environ.get("ENGAGE_MODELS")
         return [Path(folder, name) for name in names if folder] + cached
 
@@ -78,7 +91,7 @@ class Weights:
         else:
             from huggingface_hub import snapshot_download
 
-            snapshot_download(self.name, allow_patterns=["*.json", "*.safetensors"])
+            snapshot_download(self.repository or self.name, allow_patterns=["*.json", "*.safetensors"])
 
 
 def _torch_cache() -> Path:
@@ -125,15 +138,24 @@ KNOWN = {
             "BSD-3-Clause; trained on research-only data",
             "raft_small_C_T_V2-01064c6d.pth",
         ),
-        Weights(
-            "r3d-18",
-            "embed-scene, paper",
-            "BSD-3-Clause; trained on Kinetics",
-            "r3d_18-b3b3357e.pth",
-        ),
+        Weights("r3d-18", "embed-scene, paper", "BSD-3-Clause; trained on Kinetics", "r3d_18-b3b3357e.pth", video=True),
+        Weights("r2plus1d-18", "embed-scene --model", "BSD-3-Clause; trained on Kinetics", "r2plus1d_18-91a641e6.pth", video=True),
+        Weights("i3d-inflated", "embed-scene --model", "Apache-2.0; ImageNet only, no video", repository="timm/resnet50.a1_in1k", video=True),
     )
 }
 
 
 def weights_of(name: str) -> Weights:
+    """Take a known model's name, i3d:FILE, a name on the hub, or a folder."""
+    if name.startswith(_OWN_I3D):
+        return Weights(name, file=name.removeprefix(_OWN_I3D), video=True)
+    if name == "i3d":
+        raise UsageError("Name a Kinetics checkpoint as i3d:FILE, or use i3d-inflated.")
     return KNOWN.get(name) or Weights(name)
+
+
+def lasting_name(name: str) -> str:
+    """Make a path absolute, so that a model finds its backbone from any folder."""
+    if name.startswith(_OWN_I3D):
+        return _OWN_I3D + str(absolute(Path(name.removeprefix(_OWN_I3D)).expanduser()))
+    return str(absolute(name)) if name not in KNOWN and Path(name).is_dir() else name

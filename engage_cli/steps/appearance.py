@@ -29,4 +29,4 @@ def appearance(picture: NDArray[np.uint8], boxes: NDArray[np.float64]) -> NDArra
     places = np.concatenate([np.sqrt(light)[None], tint.clip(0, 1)]) * (_LEVELS - 1)
     shares = np.maximum(0, 1 - np.abs(places[..., None] - np.arange(_LEVELS)))
     counts = np.einsum("nhpa,nhpb,nhpc->nhabc", *shares).reshape(len(boxes), 2 * _LEVELS**3)
-    return np.rint(99 * np.sqrt(counts / points)).astype(np.int64)
+    return np.asarray(np.rint(99 * np.sqrt(counts / points)), np.int64)

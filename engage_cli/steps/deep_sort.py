@@ -84,8 +84,8 @@ class DeepSort:
     def _hit(self, track: Track, look: Floats | None) -> None:
         track.seen, track.hits = self._now, track.hits + 1
         if look is not None:
-            older = track.gallery[: _GALLERY - 1] if track.gallery.shape[1] == len(look) else []
-            track.gallery = np.vstack([look, *older]) if len(older) else look[None]
+            older = track.gallery if track.gallery.shape[1] == len(look) else look[None][:0]
+            track.gallery = np.concatenate([look[None], older[: _GALLERY - 1]])
         wait = self.settings["confirm_after"]
         lasted = wait is not None and track.seen - track.born >= wait - _SLACK
         if track.id is None and (track.hits >= self.settings["n_init"] or lasted):

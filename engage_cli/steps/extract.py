@@ -11,6 +11,7 @@ from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError
 from engage_cli.steps import tubes
 from engage_cli.steps.detect import DetectStep
+from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.flow import FlowStep
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Pending, Runner, Step
@@ -51,10 +52,12 @@ class Extraction:
         self.tracker = LineTracker(self.settings)
 
     def results(self, pending: Pending | None = None) -> Iterator[tuple[Clip, Json]]:
-        return self.runner.run(self.steps, self.settings, pending)
+        return self.runner.run([*self.steps, FingerprintStep()], self.settings, pending)
 
     def features(self, clip: Clip, results: Json) -> ClipFeatures:
         """Finish a clip's results. Clips must come in order, for the tracker."""
+        for name in {"flow", "scene"} & set(results):
+            results[name].attrs["fingerprint"] = results["fingerprint"]
         entries = {"scene": results["scene"]} if "scene" in results else {}
         if "detect" not in results:
             return ClipFeatures(clip.header, entries)

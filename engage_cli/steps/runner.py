@@ -18,6 +18,7 @@ from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.errors import InputError, clock, count
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.parallel import cores, in_order
+from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.video.clips import Clip, cut
@@ -177,8 +178,9 @@ class Runner:
                 store.claim(recording.header)
                 return [clip for clip in clips if not store.has(clip.header)]
 
-            for _, results in self.run([step], settings, pending):
+            for _, results in self.run([step, FingerprintStep()], settings, pending):
                 entry: Entry = results[step.name]
+                entry.attrs["fingerprint"] = results["fingerprint"]
                 with self.options.reporter.catching():
                     store.write(entry)
 

@@ -28,7 +28,7 @@ class SceneStep:
         self.batcher = Batcher(choose_device(device))
         self.settings = with_weights(settings, settings["model"])
         self.weights = weights_of(settings["model"])
-        self.video = self.weights.file is not None
+        self.video = self.weights.video
 
     @cached_property
     def encoder(self) -> SceneEncoder:

@@ -7,7 +7,7 @@ what differs from the preset, in the same shape.
 from engage_cli.formats.common import Json
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError, some
-from engage_cli.runtime.weights import weights_of
+from engage_cli.runtime.weights import KNOWN, lasting_name, weights_of
 
 WINDOW = 10
 PRESETS: dict[str, dict[str, Json]] = {
@@ -87,6 +87,8 @@ def resolve(given: Json | None, *steps: str, preset: str = "default") -> Json:
     for step in steps:
         defaults = PRESETS[settings["preset"]][step]
         own = {key: value for key, value in given.get(step, {}).items() if value is not None}
+        if "model" in own:
+            own["model"] = lasting_name(own["model"])
         if unknown := set(own) - set(defaults) - {"weights"}:
             raise UsageError(f"{step} has no setting {some(unknown)}. It has {some(defaults, 9)}.")
         settings[step] = {**defaults, **_implied(step, own, settings["preset"]), **own}
@@ -98,10 +100,19 @@ def resolve(given: Json | None, *steps: str, preset: str = "default") -> Json:
 def _implied(step: str, own: Json, preset: str) -> Json:
     """Give the defaults that follow from another choice."""
     if step == "scene" and "model" in own:
-        if weights_of(own["model"]).file is None:
+        if not weights_of(own["model"]).video:
             return {"frames": 4}
         return {} if preset == "paper" else {"frames": 32, "size": 224}
+    if step == "track" and "n_init" in own:
+        return {"confirm_after": None}
     return {}
+
+
+def models_of(preset: str | None) -> list[str]:
+    """Name the pretrained models that a preset runs."""
+    settings = resolve({"preset": preset}, *EXTRACT)
+    names = [settings[step].get("model") or settings[step].get("method") for step in EXTRACT]
+    return [name for name in names if name in KNOWN]
 
 
 def with_weights(step: Json, name: str) -> Json:

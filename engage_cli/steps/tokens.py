@@ -33,7 +33,7 @@ def boxes_at(track: Json, times: list[float], moments: Floats) -> tuple[Floats, 
     return boxes, has[before] & has[after]
 
 
-def _cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
+def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
     """Give (steps, cells, length): each pixel's share of equal cells from `low` to `high`."""
     edges = low[:, None] + (high - low)[:, None] * np.linspace(0, 1, cells + 1)
     covered = np.diff((edges[:, :, None] - np.arange(length)).clip(0, 1), axis=1)
@@ -80,7 +80,7 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
         if settings["full"]:
             full[number, present] = _pool(fields, rows, columns)[present]
         if grid:
-            weights = _cell_weights(y1, y2, grid, height), _cell_weights(x1, x2, grid, width)
+            weights = cell_weights(y1, y2, grid, height), cell_weights(x1, x2, grid, width)
             motion = _pool(velocity, *weights).reshape(steps, -1) / (boxes[:, 3:] - boxes[:, 1:2])
             values = np.concatenate([motion, boxes / np.tile(line["size"], 2)], 1)
         else:

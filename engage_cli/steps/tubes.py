@@ -26,7 +26,7 @@ def basis_of(line: Json) -> str:
 
 def tubes_entry(line: Json, flow: Entry, settings: Json) -> Entry:
     entry = make_tubes(line, flow, settings)
-    entry.attrs["basis"] = basis_of(line)
+    entry.attrs.update(basis=basis_of(line), fingerprint=flow.attrs["fingerprint"])
     return entry
 
 

@@ -33,7 +33,7 @@ def write_mp4(
         for number, frame in enumerate(frames):
             # A new frame, since the encoder would write a decoded one's rotation, captions
             # and frame type into the stream.
-            clean = VideoFrame.from_ndarray(frame.to_ndarray(), frame.format.name)  # type: ignore[arg-type]
+            clean = VideoFrame.from_ndarray(frame.to_ndarray(), frame.format.name)
             clean.pts, clean.time_base, clean.pict_type = number, 1 / rate, PictureType.NONE
             container.mux(stream.encode(clean))
             yield

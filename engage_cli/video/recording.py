@@ -46,6 +46,11 @@ class Recording:
         return self.timeline.geometry.size
 
     @property
+    def original_size(self) -> Size:
+        width, height = self.found.origin["original"]["size"] if self.found.origin else self.size
+        return width, height
+
+    @property
     def header(self) -> Json:
         return {
             "clip": self.id,

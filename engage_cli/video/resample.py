@@ -79,7 +79,7 @@ class Resampled:
         original = {
             "seconds": recording.seconds,
             "rate": recording.rate,
-            "size": list(recording.size),
+            "size": list(recording.original_size),
             "codec": recording.codec,
         }
         return {

@@ -1,0 +1,43 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from engage_cli.cli import learning_flags as flags
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage cv features/ --labels labels.csv --group subject -o cv/
+engage cv features/ --labels labels.csv --split subject-out --ablate -o cv/
+"""
+
+
+@shared.command("device", "skip_bad", design=flags.design_flags, method=flags.method_flags)
+def cv(
+    run: RunOptions,
+    features: flags.FeaturePaths,
+    output: Annotated[Path, shared.output("FOLDER", "Where the results go.")],
+    design: Any,
+    method: Any,
+    split: flags.Split = "grouped",
+    folds: flags.Folds = 5,
+    ablate: Annotated[
+        bool,
+        shared.option(
+            "--ablate", help="Add the paper's ablation. Further scene stores add backbone rows."
+        ),
+    ] = False,
+) -> None:
+    """Score a model on clips that it has never seen.
+
+    Writes metrics.json, predictions.jsonl, report.html and CSV tables, and prints the main scores
+    beside the majority class and a single-frame probe. Folds are stratified and keep groups apart.
+    Early stopping never sees the test fold. Running again resumes at the unfinished fold.
+    """
+    from engage_cli.report.tables import summary_text
+    from engage_cli.workflows.crossval import cross_validate
+
+    design = replace(design, split=split, folds=folds)
+    metrics = cross_validate(features, output, design, method, run, ablate, shared.command_line())
+    shared.print_rows(summary_text(metrics))
+    run.reporter.note(f"cv: the report is {output / 'report.html'}")

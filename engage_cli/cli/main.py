@@ -1,0 +1,78 @@
+"""The `engage` program."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from engage_cli import __version__
+from engage_cli.cli.help import COMMANDS, Command, Group
+from engage_cli.runtime.process import tune_process
+
+EXAMPLES = """
+engage extract clips/ -o features/
+engage cv features/ --labels labels.csv --group subject -o cv/
+engage train features/ --labels labels.csv -o model.engage
+engage predict model.engage lesson.mp4 > predictions.jsonl
+"""
+
+
+# Plain help, since importing rich would take longer than everything else in `--help`.
+app = typer.Typer(
+    cls=Group,
+    epilog=EXAMPLES,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"engage {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def engage(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
+) -> None:
+    """Recognise observable engagement in classroom video.
+
+    Data goes to stdout and messages to stderr. The exit status is 0 when done, 1 on failure, 2 for
+    wrong usage, and 3 when some inputs were rejected or damaged and everything sound was written.
+    """
+
+
+for _name in (name for names in COMMANDS.values() for name in names):
+    _module = import_module(f"engage_cli.cli.{_name.replace('-', '_')}")
+    _handler = getattr(_module, _name.replace("-", "_"))
+    app.command(_name, cls=Command, epilog=_module.EXAMPLES)(_handler)
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command in this process, and return its exit status."""
+    try:
+        app(args=arguments, prog_name="engage")
+    except SystemExit as done:
+        return int(done.code or 0)
+    return 0
+
+
+def main() -> None:
+    tune_process()
+    status = run()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Every output is committed by now. An orderly exit would wait for a batch that nobody wants
+    # any more, and then spend a second taking torch apart.
+    os._exit(status)

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage predict model.engage lesson.mp4 > predictions.jsonl
+engage predict model.engage features/ | jq -r '[.clip, .label] | @tsv'
+"""
+
+
+@shared.command("device", "shard", "skip_bad")
+def predict(
+    run: RunOptions,
+    model: Annotated[Path, shared.argument("MODEL", "A model file from train.")],
+    inputs: Annotated[
+        list[Path], shared.argument("INPUT...", "Videos or folders of them, or stores of features.")
+    ],
+    output: shared.LinesOut = None,
+) -> None:
+    """Give each clip a label, from video or from features.
+
+    Writes a line a clip with the label, each class's probability, each student's attention weight
+    and the gate between motion and scene. Video is extracted with the settings that the model
+    recorded; features made with other settings are refused.
+    """
+    from engage_cli.formats.lines import write_lines
+    from engage_cli.workflows.predict import predict
+
+    write_lines(predict(model, inputs, run), output, "predictions")

@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared, step_flags
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage track detections.jsonl > tracks.jsonl
+engage track det.txt --format mot --fps 25 > result.txt
+"""
+
+
+@shared.command("shard", "skip_bad")
+def track(
+    run: RunOptions,
+    files: shared.LinesIn = None,
+    output: shared.LinesOut = None,
+    preset: shared.Preset = None,
+    format: Annotated[
+        str,
+        shared.option(metavar="NAME", help="jsonl, or mot to read and write MOTChallenge text."),
+    ] = "jsonl",
+    fps: Annotated[
+        float, shared.option("--fps", metavar="FPS", help="The rate of MOT frames. Default: 25.")
+    ] = 25.0,
+    start_score: step_flags.StartScore = None,
+    n_init: step_flags.NInit = None,
+    max_age: step_flags.MaxAge = None,
+    max_gap: step_flags.MaxGap = None,
+    max_cosine: step_flags.MaxCosine = None,
+) -> None:
+    """Link detections into anonymous tracks with Deep SORT.
+
+    Ids carry into the next window of the same recording, and otherwise start at 1. In the default
+    preset, and unless --n-init is given, two detections half a second apart also confirm a track.
+    """
+    from engage_cli.formats import lines, mot
+    from engage_cli.runtime.errors import UsageError
+    from engage_cli.runtime.files import refuse_input_as_output
+    from engage_cli.steps.track import track, track_mot
+
+    own = {"start_score": start_score, "n_init": n_init, "max_age": max_age, "max_gap": max_gap}
+    settings = {"preset": preset, "track": {**own, "max_cosine": max_cosine}}
+    sources = files or [Path("-")]
+    if output and str(output) != "-":
+        refuse_input_as_output(output, sources)
+    if format.lower() == "jsonl":
+        detections = lines.read_lines(sources, "detections", allow_empty=bool(run.shard))
+        lines.write_lines(track(detections, settings, run), output, "tracks")
+    elif format.lower() == "mot" and len(sources) == 1:
+        if output:
+            lines.refuse_foreign(output, mot.is_track_file, "engage's MOT tracks")
+        if not lines.write_text(track_mot(sources[0], fps, settings), output):
+            run.reporter.warn("No track was confirmed. Are the scores below --start-score?")
+    else:
+        raise UsageError("--format is jsonl, or mot with one file.")

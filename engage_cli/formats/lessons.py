@@ -1,0 +1,67 @@
+"""The table of recordings: which files are cameras on one lesson, and when each began."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.label_rows import CLIP_COLUMNS, Row
+from engage_cli.formats.names import NameIndex
+from engage_cli.formats.table import fold, parse_seconds, read_tables
+from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.reporter import Reporter
+
+_OFFSETS = ("offset", "timeoffset", "offsets", "offsetseconds", "start")
+
+
+@dataclass(frozen=True)
+class Camera:
+    lesson: str
+    camera: str
+    offset: float
+    """The time in the lesson at which the file begins."""
+
+
+def read_lessons(path: Path, headers: Mapping[str, Json], reporter: Reporter) -> dict[str, Camera]:
+    """Give each recording's place in its lesson. Every recording must have one."""
+    rows = []
+    for table in read_tables(path, {*CLIP_COLUMNS, "lesson", "camera", *_OFFSETS}):
+        columns = table.columns or []
+        file = next((key for key in CLIP_COLUMNS if key in columns), None)
+        if file is None or "lesson" not in columns:
+            raise EngageError(
+                f"{table.name} needs the columns file and lesson; camera and offset may follow."
+            )
+        rows += [(where, cells[file], cells) for where, cells in table.records()]
+    index = NameIndex(headers, (name for _, name, _ in rows))
+    cameras: dict[str, Camera] = {}
+    unmatched = []
+    for where, name, cells in rows:
+        offset = parse_seconds(next((cells[k] for k in _OFFSETS if cells.get(k)), "0"), where)
+        camera = Camera(fold(cells["lesson"]), fold(cells.get("camera", "")), offset)
+        clips = index.find(name, where)
+        if not clips:
+            unmatched.append(name)
+        elif camera.lesson and cameras.setdefault(headers[clips[0]]["recording"], camera) != camera:
+            raise EngageError(f"{where} contradicts an earlier row for {name}. Keep one.")
+    if unmatched:
+        reporter.warn(f"files in {path} without a clip ({len(unmatched)}): {some(unmatched)}")
+    if missing := sorted({header["recording"] for header in headers.values()} - set(cameras)):
+        raise EngageError(f"{path} gives no lesson for {some(missing)}. Add a row for each.")
+    return cameras
+
+
+def by_file(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Iterator[Row]:
+    """Turn each row about a lesson into a row for each of its files, in that file's own time."""
+    lessons: dict[str, list[str]] = {}
+    for recording, camera in cameras.items():
+        lessons.setdefault(camera.lesson, []).append(recording)
+    for row in rows:
+        sheet_of = next(iter(lessons)) if len(lessons) == 1 else row.table.stem
+        files = lessons.get(fold(sheet_of if row.name is None else row.name))
+        if files is None:
+            yield row
+        for recording in files or ():
+            shift = cameras[recording].offset
+            interval = row.interval and (row.interval[0] - shift, row.interval[1] - shift)
+            yield replace(row, name=recording, interval=interval)

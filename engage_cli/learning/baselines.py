@@ -1,0 +1,36 @@
+"""What a model must beat: the majority class, and a linear probe on one frame."""
+
+import warnings
+
+import numpy as np
+
+from engage_cli.learning.calibration import Floats
+from engage_cli.learning.folds import Fold, Rows
+
+
+def _known(fold: Fold) -> Rows:
+    return fold.train if fold.validation is None else np.r_[fold.train, fold.validation]
+
+
+def majority(targets: Rows, classes: int, fold: Fold) -> Floats:
+    counts = np.bincount(targets[_known(fold)], minlength=classes)
+    return np.tile(counts / counts.sum(), (len(fold.test), 1))
+
+
+def probe(frames: Floats, targets: Rows, classes: int, fold: Fold) -> Floats:
+    """Logistic regression on standardised features. If it does as well, motion adds nothing."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    model = make_pipeline(
+        StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=300)
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", UserWarning)  # Of many classes for few clips.
+        model.fit(frames[_known(fold)], targets[_known(fold)])
+    probabilities = np.zeros((len(fold.test), classes))
+    probabilities[:, model.classes_] = model.predict_proba(frames[fold.test])
+    return probabilities

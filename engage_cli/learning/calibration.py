@@ -1,0 +1,48 @@
+"""Scaling logits on held-out clips, so that a probability of 0.8 is right 8 times in 10."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+Rows = NDArray[np.int64]
+
+_SCALES = (0.02, 20.0)
+"""Never zero: a model that has learnt nothing keeps its order of classes, at flat probabilities."""
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits.astype(np.float64) - logits.max(1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(1, keepdims=True)))
+
+
+def balanced_weights(targets: Rows, classes: int) -> Floats:
+    """Give the paper's inverse-frequency class weights, and 0 to a class that is not there."""
+    counts = np.bincount(targets, minlength=classes)
+    return np.asarray((counts > 0) * len(targets) / np.maximum(counts, 1) / (counts > 0).sum())
+
+
+def log_loss(logits: Floats, truth: Rows, weights: Floats) -> float:
+    return -float(np.average(log_softmax(logits)[np.arange(len(truth)), truth], weights=weights))
+
+
+def fit_scales(parts: Sequence[Floats], truth: Rows, weights: Floats) -> list[float]:
+    """Give the factors whose sum over the parts' logits is the likeliest. For one, 1/temperature."""
+    from scipy.optimize import minimize
+
+    stacked = np.stack(parts).astype(np.float64)
+    classes = stacked.shape[2]
+    # Platt's soft targets: a handful of right answers is no ground for certainty.
+    doubt = 1 / (len(truth) + 2)
+    wanted = np.where(np.eye(classes)[truth] > 0, 1 - doubt, doubt / (classes - 1))
+    share = (weights / weights.sum())[:, None]
+
+    def loss(scales: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(np.tensordot(scales, stacked, 1))
+        slope = (stacked * (np.exp(logs) - wanted) * share).sum((1, 2))
+        return -float((wanted * logs * share).sum()), slope
+
+    found = minimize(loss, np.full(len(parts), 0.5), jac=True, bounds=[_SCALES] * len(parts))
+    return [round(float(scale), 6) for scale in found.x]

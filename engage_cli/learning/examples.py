@@ -1,0 +1,109 @@
+"""What a model sees of one clip, whether it comes from stores or straight from video."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.store import Entry
+from engage_cli.runtime.errors import InputError
+from engage_cli.steps.tokens import BOX, cell_weights
+
+Floats = NDArray[Any]
+_CELLS = (2, 3)
+"""Rows and columns into which a student's box is split for their appearance."""
+_FLOOR = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    header: Json
+    students: list[int]
+    motion: Floats
+    """(students, steps, channels)"""
+    present: NDArray[np.bool_]
+    """(students, steps)"""
+    looks: Floats
+    """(students, features)"""
+    scene: Floats
+    frame: Floats
+    """The embedding of the middle frame alone, for the baseline."""
+    summary: dict[str, Floats]
+    """Vectors of fixed length for the linear model. NaN where there is no student."""
+
+
+def make_example(entries: Mapping[str, Entry]) -> Example:
+    tubes, scene = entries.get("tubes"), entries.get("scene")
+    header = header_of(next(iter(entries.values())).attrs)
+    tokens = tubes.data if tubes else np.zeros((0, 1, 1), np.float32)
+    motion, present = tokens[..., :-1], tokens[..., -1] > 0
+    whole = scene.data[:, 0].astype(np.float32) if scene else np.zeros((1, 0), np.float32)
+    looks = np.zeros((len(tokens), 0), np.float32)
+    summary = {"scene": whole.mean(0)} if scene else {}
+    seen = present.any(1)
+    if tubes:
+        moves = _movement(motion[seen], present[seen], tubes.attrs["channels"][:-1])
+        peak = moves.max(0) if len(moves) else _mean(moves)
+        summary["motion"] = np.concatenate([_mean(moves), peak, [np.log1p(len(moves))]])
+    if tubes and scene and all(scene.attrs["grid"]) and BOX[0] in tubes.attrs["channels"]:
+        looks = _looks(tubes, scene, present)
+        summary["look"], summary["contrast"] = np.split(_mean(looks[seen]), 2)
+    if not all(np.isfinite(part).all() for part in (motion, whole, looks)):
+        raise InputError(header["clip"], "its features are not all finite. Extract it again")
+    students = tubes.attrs["students"] if tubes else []
+    middle = whole[len(whole) // 2]
+    return Example(header, students, motion, present, looks, whole.mean(0), middle, summary)
+
+
+def _mean(rows: Floats) -> Floats:
+    return np.asarray(rows.mean(0)) if len(rows) else np.full(rows.shape[1], np.nan, np.float32)
+
+
+def _movement(motion: Floats, present: NDArray[np.bool_], channels: list[str]) -> Floats:
+    """Give how much each student moves and where in their box, the same for a mirror image."""
+    there = present[..., None]
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray((values * there).sum(1) / there.sum(1))
+
+    if BOX[0] not in channels:
+        size = np.abs(motion)
+        return np.asarray(np.log(np.c_[mean(size), size.max(1, initial=0)] + _FLOOR))
+    students, steps = present.shape
+    side = round(((len(channels) - len(BOX)) / 3) ** 0.5)
+    cells = np.abs(motion[..., : -len(BOX)]).reshape(students, steps, 3, side, side)
+    speed = np.log(cells[:, :, 2] + _FLOOR)
+    kept = (side + 1) // 2
+    speed = ((speed + speed[..., ::-1]) / 2)[..., :kept].reshape(students, steps, side * kept)
+    along = np.log(mean(cells[:, :, :2].mean(4).reshape(students, steps, 2 * side)) + _FLOOR)
+    sides = motion[..., -2:] - motion[..., -4:-2]
+    change = np.sqrt(mean((sides - mean(sides)[:, None]) ** 2)) / np.maximum(mean(sides), 1e-6)
+    return np.concatenate([mean(speed), speed.max(1, initial=np.log(_FLOOR)), along, change], 1)
+
+
+def _looks(tubes: Entry, scene: Entry, present: NDArray[np.bool_]) -> Floats:
+    """Pool the scene's patch grid under each box.
+
+    The middle of the box is the person with the least background. The range over the box's cells
+    and the frames keeps small things, such as a phone or a hand, that a mean would wash out.
+    """
+    rows, columns = scene.attrs["grid"]
+    frames, _, width = scene.data.shape
+    grid = scene.data[:, 1:].astype(np.float32)
+    # In each frame, the box at the nearest step at which the student is seen.
+    moments = np.arange(present.shape[1]) / tubes.attrs["rate"]
+    distance = np.abs(moments - np.array(scene.attrs["times"])[:, None])
+    nearest = np.where(present[:, None], distance, np.inf).argmin(2)
+    boxes = np.take_along_axis(tubes.data[..., -5:-1], nearest[..., None], 1).swapaxes(0, 1)
+    region = np.array(scene.attrs["region"])
+    boxes = boxes.reshape(-1, 2, 2) * scene.attrs["size"] - region[:2]
+    x1, y1, x2, y2 = (boxes / (region[2:] - region[:2]) * (columns, rows)).reshape(-1, 4).T
+    down, across = cell_weights(y1, y2, _CELLS[0], rows), cell_weights(x1, x2, _CELLS[1], columns)
+    weights = down[:, :, None, :, None] * across[:, None, :, None, :]
+    cells = weights.reshape(frames, len(present) * _CELLS[0] * _CELLS[1], rows * columns) @ grid
+    cells = cells.reshape(frames, len(present), *_CELLS, width)
+    middle, spread = cells[:, :, :, 1].mean((0, 2)), np.ptp(cells, axis=(0, 2, 3))
+    return np.asarray(np.concatenate([middle, spread], 1))

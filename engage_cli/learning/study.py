@@ -1,0 +1,139 @@
+"""Clips with their labels and groups, and the ways of splitting them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.labels import Labels, LabelSource, assign_labels
+from engage_cli.formats.lessons import Camera, read_lessons
+from engage_cli.learning import folds
+from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.groups import Groups, choose_groups, footage_groups
+from engage_cli.learning.overlap import recover_groups
+from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.reporter import Reporter
+
+SPLITS = ("grouped", "random", "subject-out", "official")
+
+
+@dataclass(frozen=True)
+class Design:
+    """How clips are labelled, grouped and split."""
+
+    labels: LabelSource = LabelSource()  # noqa: RUF009
+    group: str | None = None
+    recordings: Path | None = None
+    split: str = "grouped"
+    folds: int = 5
+
+    def __post_init__(self) -> None:
+        if self.split not in SPLITS:
+            raise UsageError(f"--split must be one of {some(SPLITS)}, not {self.split!r}.")
+        if self.folds < 2:
+            raise UsageError("--folds must be at least 2.")
+
+
+def with_lessons(
+    headers: Mapping[str, Json], design: Design, reporter: Reporter
+) -> tuple[dict[str, Json], dict[str, Camera]]:
+    """Add `lesson`, `camera` and the clip's `lesson_start` to each header, given a table of them."""
+    if design.recordings is None:
+        return dict(headers), {}
+    cameras, placed = read_lessons(design.recordings, headers, reporter), {}
+    for clip, header in headers.items():
+        own = cameras[header["recording"]]
+        start = round(header["start"] + own.offset, 3)
+        placed[clip] = {**header, "lesson": own.lesson, "camera": own.camera, "lesson_start": start}
+    return placed, cameras
+
+
+class Study:
+    """The labelled clips, in order of id. Every array has a row for each."""
+
+    def __init__(self, headers: Mapping[str, Json], design: Design, reporter: Reporter) -> None:
+        self.design, self.reporter = design, reporter
+        placed, cameras = with_lessons(headers, design, reporter)
+        self.everything = [placed[clip] for clip in sorted(placed)]
+        columns = [design.group] if design.group else []
+        self.labels: Labels = assign_labels(placed, design.labels, reporter, columns, cameras)
+        self.clips, self.classes = list(self.labels.by_clip), self.labels.classes
+        self.headers = [placed[clip] for clip in self.clips]
+        self.targets = np.array([self.classes.index(c) for c in self.labels.by_clip.values()])
+
+    def require_classes(self) -> None:
+        if len(self.classes) < 2:
+            raise EngageError(
+                f"Every labelled clip is {self.classes[0]!r}, and training needs two classes. "
+                "Check --labels."
+            )
+
+    @cached_property
+    def all_footage(self) -> Groups:
+        """Of the unlabelled clips too, since one may be the link between two labelled ones."""
+        return footage_groups(self.everything, *recover_groups(self.everything))
+
+    @cached_property
+    def footage(self) -> Groups:
+        """The groups that the footage and the lessons give, whatever the user chose."""
+        found = self.all_footage
+        rows = [n for n, h in enumerate(self.everything) if h["clip"] in self.labels.by_clip]
+        own = Groups(found.of[rows], found.names, found.basis)
+        return choose_groups(self.headers, {}, own)
+
+    @cached_property
+    def groups(self) -> Groups:
+        given = self.design.group or ("subject" if self.design.split == "subject-out" else None)
+        if given is None:
+            return self.footage
+        return choose_groups(self.headers, self.labels.fields, given)
+
+    @property
+    def kept_apart(self) -> Rows:
+        """The groups for validation inside training. The paper's protocol has none."""
+        return np.arange(len(self.clips)) if self.design.split == "random" else self.groups.of
+
+    def folds(self, seed: int) -> list[Fold]:
+        split = self.design.split
+        if split == "official":
+            return [self.official(for_scoring=True)]
+        have = len(np.unique(self.kept_apart))
+        needed = 2 if split == "subject-out" else self.design.folds
+        if have < needed:
+            what = count(have, "clip" if split == "random" else "group")
+            fewer = f"Use --folds {have}, or add" if have > 1 else "Add"
+            raise EngageError(
+                f"Too few groups: {needed} folds cannot be made of {what}, resting on "
+                f"{self.groups.basis}. {fewer} recordings, or name the groups with --group."
+            )
+        if split == "subject-out":
+            return folds.leave_one_out(self.groups.of)
+        return folds.stratified_folds(self.targets, self.kept_apart, needed, seed)
+
+    def parts(self) -> dict[str, Rows]:
+        """Give the rows of each official split. A clip is in one at most."""
+        parts: dict[str, list[int]] = {}
+        for row, clip in enumerate(self.clips):
+            own = self.labels.fields[clip].get("split", {""})
+            if len(own) > 1:
+                raise EngageError(f"{clip} is in the splits {some(sorted(own))}. Keep it in one.")
+            parts.setdefault(next(iter(own)), []).append(row)
+        return {name: np.array(rows) for name, rows in parts.items()}
+
+    def official(self, for_scoring: bool) -> Fold:
+        """Without a test split, validation is what is scored, and then it steers nothing."""
+        parts = self.parts()
+        train, validation, test = (parts.pop(n, None) for n in ("train", "validation", "test"))
+        if for_scoring and test is None:
+            validation, test = None, validation
+        if train is None or (for_scoring and test is None):
+            raise EngageError(
+                "--split official needs clips for train, and for test or validation. Name them in "
+                "a split column, in the label files' names, or by folder."
+            )
+        if rest := [self.clips[row] for rows in parts.values() for row in rows]:
+            self.reporter.warn(f"clips in no official split ({len(rest)}): {some(rest)}")
+        return Fold(train, np.empty(0, np.int64) if test is None else test, validation)

@@ -1,0 +1,99 @@
+"""The page of a cross-validation: one file, with no script and nothing to fetch."""
+
+import json
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from engage_cli.formats.common import Json
+from engage_cli.learning.metrics import Scorer
+from engage_cli.report import charts, tables
+from engage_cli.report.charts import Chart
+
+_MOST_ROWS = 20
+_MOST_CURVES = len(charts.COLOURS)
+
+
+def _roc(scorer: Scorer, classes: list[str]) -> Chart:
+    title = "ROC, each class against the rest" + " (first 8)" * (len(classes) > _MOST_CURVES)
+    chart = Chart(title, "false positive rate", "true positive rate", diagonal=True)
+    for number, name in enumerate(classes[:_MOST_CURVES]):
+        if curve := scorer.roc(number):
+            chart.line(*curve, f"{name} ({scorer.auc(number):.2f})", number)
+    return chart
+
+
+def _calibration(scorer: Scorer) -> Chart:
+    chart = Chart(
+        "Calibration", "probability of the predicted class", "share correct", diagonal=True
+    )
+    total, said, right = scorer.reliability()
+    used = total > 0
+    chart.line(said[used] / total[used], right[used] / total[used], "", 0, dots=True)
+    return chart
+
+
+def _learning(fits: list[Json]) -> list[Chart]:
+    curves = [fit["history"] for fit in fits]
+    epochs = charts.round_up(max(4, *map(len, curves)))
+    top = charts.round_up(
+        float(np.quantile([e["validation_loss"] for c in curves for e in c], 0.95))
+    )
+    loss = Chart("Loss of the networks, a line a fold", "epoch", "cross-entropy", epochs, top)
+    f1 = Chart("Inner validation of the networks", "epoch", "macro F1", epochs)
+    for number, curve in enumerate(curves):
+        x = [epoch["epoch"] for epoch in curve]
+        for colour, name in enumerate(("train", "validation")):
+            loss.line(x, [e[f"{name}_loss"] for e in curve], "" if number else name, colour)
+        f1.line(x, [e["validation_macro_f1"] for e in curve], "", 1)
+    return [loss, f1]
+
+
+def _weights(lines: list[Json]) -> list[Chart]:
+    gate = [line["gate"]["motion"] for line in lines]
+    found = [charts.histogram("Gate", "weight of the motion stream", gate)]
+    crowds = [
+        [s["attention"] for s in line["students"]] for line in lines if len(line["students"]) > 1
+    ]
+    if crowds:
+        title = "Attention, in clips with several students"
+        found.append(
+            charts.histogram(title, "weight of the most attended student", [max(c) for c in crowds])
+        )
+    return found
+
+
+def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table]) -> str:
+    classes = metrics["classes"]
+    truth = np.array([classes.index(line["truth"]) for line in lines])
+    scorer = Scorer(truth, np.array([list(line["probabilities"].values()) for line in lines]))
+    groups = sorted(made["groups"][1:], key=lambda row: (row[2], -row[1]))
+    chosen = [
+        {key: fit[key] for key in ("recipe", "calibration", "training")} for fit in metrics["fits"]
+    ]
+    environment = Environment(
+        loader=PackageLoader("engage_cli.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(figure=tables.figure, with_interval=tables.with_interval)
+    return environment.get_template("cv.html").render(
+        metrics=metrics,
+        names=tables.METRICS,
+        contenders=tables.contenders(metrics),
+        split=tables.describe_split(metrics["split"]),
+        tables=made,
+        groups=[made["groups"][0], *groups[:_MOST_ROWS]],
+        errors=made["errors"][: _MOST_ROWS + 1],
+        curves=[_roc(scorer, classes), _calibration(scorer)],
+        learning=_learning(metrics["fits"]),
+        weights=_weights(lines),
+        size=(charts.WIDTH, charts.HEIGHT),
+        settings={
+            name: json.dumps(value)
+            for name, value in {**metrics["settings"], "method": metrics["method"]}.items()
+        },
+        chosen=[json.dumps(one) for one in chosen],
+    )

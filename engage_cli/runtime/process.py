@@ -1,0 +1,18 @@
+"""Process-wide settings for the command line. A library caller's process is left as it is."""
+
+import ctypes
+import gc
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def tune_process() -> None:
+    # Importing torch and transformers makes a million lasting objects, and sweeping them again
+    # and again takes a quarter of the time.
+    gc.set_threshold(100_000, 20, 20)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc hands each large tensor back to the kernel, which must then clear it anew.
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_TRIM_THRESHOLD, 2**29)

@@ -1,0 +1,35 @@
+"""The fingerprint that goes into a clip's attributes, so that `cv` can group without the video."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engage_cli.formats import fingerprint
+from engage_cli.formats.common import Json
+from engage_cli.video.clips import Clip
+from engage_cli.video.picture import View
+from engage_cli.video.sample import Frames, Sample
+
+
+class FingerprintStep:
+    name = "fingerprint"
+
+    def __init__(self) -> None:
+        self.settings: Json = {}
+
+    def sample(self, clip: Clip) -> Sample:
+        """The first and last frame, and between them those that the default flow decodes too."""
+        moments = np.r_[np.arange(0, clip.length, 1 / fingerprint.RATE), clip.length]
+        ends = [clip.frames.argmin(), clip.frames.argmax()]
+        return Sample(View(fingerprint.SIZE, "gray"), np.r_[clip.nearest(moments), ends])
+
+    def compute(self, batch: Sequence[Frames]) -> list[Json]:
+        return [
+            {
+                "thumbnails": fingerprint.pack(np.stack(frames.pictures)),
+                "rate": frames.clip.recording.rate,
+                "codec": frames.clip.recording.codec,
+                "size": list(frames.clip.recording.original_size),
+            }
+            for frames in batch
+        ]

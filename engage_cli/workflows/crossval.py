@@ -1,0 +1,207 @@
+"""Cross-validation, with its baselines, ablation and report."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from engage_cli import __version__
+from engage_cli.formats.common import Json, format_name
+from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.features import Features
+from engage_cli.formats.lines import dumps
+from engage_cli.learning import baselines, metrics
+from engage_cli.learning.calibration import Floats
+from engage_cli.learning.fit import Method, Task, fit
+from engage_cli.learning.folds import Fold, leak
+from engage_cli.learning.study import Design, Study
+from engage_cli.report.cv_report import render_report
+from engage_cli.report.tables import make_tables
+from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.files import StrPath
+from engage_cli.steps.options import RunOptions
+from engage_cli.workflows.ablation import split_variants
+from engage_cli.workflows.cv_folder import CvFolder
+from engage_cli.workflows.train import describe_study, epoch_status, load_task, open_features
+
+
+class _Validation:
+    """One set of folds, on which every model and baseline is scored."""
+
+    def __init__(self, study: Study, seed: int, folder: CvFolder, options: RunOptions) -> None:
+        self.study, self.seed, self.folder, self.options = study, seed, folder, options
+        self.folds = study.folds(seed)
+        self.rows = np.concatenate([fold.test for fold in self.folds])
+        self.numbers = np.repeat(np.arange(len(self.folds)), [len(f.test) for f in self.folds])
+        self.truth = study.targets[self.rows]
+
+    def run(self, title: str, features: Features, method: Method) -> tuple[Task, list[Json]]:
+        """Give each fold's lines, learning curve and chosen recipe."""
+        if missing := [clip for clip in self.study.clips if clip not in features.headers]:
+            raise EngageError(f"The stores for {title} lack {some(missing)}. Extract those too.")
+        task = load_task(features, self.study, self.options)
+        clips = [
+            [features.headers[c].get(k) for k in ("clip", "footage", "basis")]
+            for c in self.study.clips
+        ]
+        inputs = [clips, task.targets.tolist(), task.groups.tolist(), task.classes, task.settings]
+        key = [hashlib.sha256(json.dumps(inputs).encode()).hexdigest(), asdict(method), __version__]
+        results: list[Json] = []
+        with self.options.reporter.progress(title, len(self.folds)) as advance:
+
+            def compute(fold: Fold) -> Json:
+                place = f"fold {len(results) + 1} of {len(self.folds)}"
+                model, history = fit(
+                    task, fold, method, lambda e: advance(0, f"{place}, {epoch_status(e)}")
+                )
+                chosen = {k: model.description[k] for k in ("recipe", "calibration", "training")}
+                return {"lines": model.predict(task.data, fold.test), "history": history, **chosen}
+
+            for fold in self.folds:
+                rows = [None if part is None else part.tolist() for part in fold]
+                results.append(self.folder.fold([key, rows], partial(compute, fold)))
+                advance(1, f"fold {len(results)} of {len(self.folds)}")
+        return task, results
+
+    def evaluate(self, by_fold: Sequence[Floats]) -> metrics.Evaluation:
+        groups = self.study.groups.of[self.rows]
+        return metrics.Evaluation(
+            self.truth, np.concatenate(by_fold), self.numbers, groups, self.seed
+        )
+
+    def evaluate_lines(self, results: list[Json]) -> metrics.Evaluation:
+        return self.evaluate(
+            [
+                np.array([list(line["probabilities"].values()) for line in r["lines"]])
+                for r in results
+            ]
+        )
+
+    def baselines(self, task: Task) -> dict[str, metrics.Evaluation]:
+        given = task.targets, len(task.classes)
+        found = {"majority": [baselines.majority(*given, fold) for fold in self.folds]}
+        if "scene" in task.inputs:
+            found["probe"] = [
+                baselines.probe(task.data.frames, *given, fold) for fold in self.folds
+            ]
+        return {name: self.evaluate(by_fold) for name, by_fold in found.items()}
+
+    def split(self) -> Json:
+        study = self.study
+        leaks = [leak(self.folds, groups.of) for groups in (study.footage, study.groups)]
+        return {
+            "kind": study.design.split,
+            "folds": len(self.folds),
+            "groups": len(study.groups.names),
+            "rests_on": study.groups.basis,
+            "leak": round(max(leaks), 6),
+            "footage_leak": round(leaks[0], 6),
+            "test_clips": [len(fold.test) for fold in self.folds],
+        }
+
+    def lines(self, results: list[Json]) -> list[Json]:
+        study, lines = self.study, [line for result in results for line in result["lines"]]
+        for line, row, number in zip(lines, self.rows, self.numbers.tolist(), strict=True):
+            group = study.groups.names[study.groups.of[row]]
+            line.update(fold=number, truth=study.classes[study.targets[row]], group=group)
+            line.update(
+                {k: v for k, v in study.headers[row].items() if k.startswith(("lesson", "camera"))}
+            )
+        return sorted(lines, key=lambda line: line["clip"])
+
+    def by_class(self, scorer: metrics.Scorer) -> Json:
+        classes = self.study.classes
+        matrices = [
+            metrics.confusion(self.truth[own], scorer.guess[own], len(classes))
+            for own in self.numbers == np.arange(len(self.folds))[:, None]
+        ]
+        pooled = np.sum(matrices, 0)
+        figures = metrics.per_class(pooled)
+        figures["roc_auc"] = np.array([scorer.auc(n) for n in range(len(classes))])
+        return {
+            "per_class": {
+                name: {key: metrics.number(values[n]) for key, values in figures.items()}
+                for n, name in enumerate(classes)
+            },
+            "confusion": {"pooled": pooled.tolist(), "folds": [m.tolist() for m in matrices]},
+        }
+
+    def warnings(self) -> list[str]:
+        study, found = self.study, []
+        unseen = {
+            c
+            for f in self.folds
+            for c in np.setdiff1d(study.targets[f.test], study.targets[f.train])
+        }
+        if unseen:
+            names = some(study.classes[c] for c in sorted(unseen))
+            found.append(f"A fold is tested on classes that it could not train on: {names}.")
+        if share := self.split()["leak"]:
+            found.append(
+                f"This split leaks: {share:.1%} of the test clips have a clip of their group or "
+                "footage in training, so the scores overstate those on new recordings."
+            )
+        return found
+
+
+def cross_validate(
+    paths: Sequence[StrPath],
+    output: StrPath,
+    design: Design | None = None,
+    method: Method | None = None,
+    options: RunOptions | None = None,
+    ablate: bool = False,
+    command: str = "",
+) -> Json:
+    """Write metrics.json, predictions.jsonl, report.html and CSV tables, and return the metrics."""
+    design, method, options = design or Design(), method or Method(), options or RunOptions()
+    folder = CvFolder(Path(output))
+    paths, variants = split_variants(paths) if ablate else (paths, [])
+    features = open_features(paths, method, options)
+    study = Study(features.headers, design, options.reporter)
+    study.require_classes()
+    validation = _Validation(study, method.seed, folder, options)
+    options.reporter.note(f"cv: {describe_study(study)}")
+    task, results = validation.run("cv", features, method)
+    model = validation.evaluate_lines(results)
+    found = {
+        "format": format_name("metrics"),
+        **model.summary(),
+        "classes": study.classes,
+        "ordinal": study.labels.ordinal,
+        **validation.by_class(model.scorer),
+        "baselines": {
+            name: {**baseline.summary(), "difference": baseline.minus(model)}
+            for name, baseline in validation.baselines(task).items()
+        },
+        "split": validation.split(),
+        "warnings": validation.warnings(),
+        "labels": {"clips": len(study.clips), "notes": study.labels.notes},
+        "settings": task.settings,
+        "method": asdict(method),
+        "fits": [{key: value for key, value in r.items() if key != "lines"} for r in results],
+        "command": command,
+        "version": __version__,
+    }
+    del task
+    for variant in variants:
+        own = replace(method, choices={**method.choices, **variant.choices})
+        scores = validation.evaluate_lines(
+            validation.run(variant.name, open_features(variant.paths, own, options), own)[1]
+        )
+        row = {"flags": variant.flags, **scores.summary(), "difference": scores.minus(model)}
+        found.setdefault("ablation", {})[variant.name] = row
+    lines = validation.lines(results)
+    tables = make_tables(found, lines)
+    texts = {f"{name}.csv": csv_text(rows) for name, rows in tables.items()}
+    texts["predictions.jsonl"] = "".join(map(dumps, lines))
+    texts["report.html"] = render_report(found, lines, tables)
+    texts["metrics.json"] = json.dumps(found, indent=1, allow_nan=False) + "\n"
+    folder.finish(texts)
+    for warning in found["warnings"]:
+        options.reporter.warn(warning)
+    return found

@@ -1,0 +1,78 @@
+"""From features and labels to a model file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.features import Features
+from engage_cli.formats.model_file import check_model_output
+from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.examples import make_example
+from engage_cli.learning.fit import Method, Task, fit
+from engage_cli.learning.folds import Fold
+from engage_cli.learning.model import Model
+from engage_cli.learning.study import Design, Study
+from engage_cli.models import architecture
+from engage_cli.runtime.device import choose_device
+from engage_cli.runtime.errors import count, some
+from engage_cli.runtime.files import StrPath
+from engage_cli.steps.options import RunOptions
+
+
+def open_features(paths: Sequence[StrPath], method: Method, options: RunOptions) -> Features:
+    return Features(paths, options.reporter, architecture(method.arch).inputs(method.choices))
+
+
+def load_task(features: Features, study: Study, options: RunOptions) -> Task:
+    study.require_classes()
+    device, groups, examples = choose_device(options.device), study.kept_apart, []
+    with options.reporter.progress("loading", len(study.clips)) as advance:
+        for clip in study.clips:
+            examples.append(make_example(features.read(clip)))
+            advance(1, count(len(examples), "clip"))
+    data = Dataset(examples, device)
+    return Task(data, study.targets, groups, study.classes, features.kinds, features.settings)
+
+
+def describe_study(study: Study) -> str:
+    counts = np.bincount(study.targets)
+    classes = some((f"{name} {n}" for name, n in zip(study.classes, counts, strict=True)), 12)
+    return (
+        f"{count(len(study.clips), 'clip')} ({classes}) in "
+        f"{count(len(study.groups.names), 'group')}, resting on {study.groups.basis}"
+    )
+
+
+def epoch_status(epoch: Json) -> str:
+    return f"epoch {epoch['epoch']}, validation macro-F1 {epoch['validation_macro_f1']:.2f}"
+
+
+def train(
+    paths: Sequence[StrPath],
+    output: StrPath,
+    design: Design | None = None,
+    method: Method | None = None,
+    options: RunOptions | None = None,
+) -> Model:
+    """Train on every labelled clip, or on an official split's training part, and save the model."""
+    design, method, options = design or Design(), method or Method(), options or RunOptions()
+    check_model_output(Path(output))
+    features, reporter = open_features(paths, method, options), options.reporter
+    study = Study(features.headers, design, reporter)
+    everything = np.arange(len(study.clips))
+    official = design.split == "official"
+    fold = study.official(for_scoring=False) if official else Fold(everything, everything[:0])
+    reporter.note(f"train: {describe_study(study)}")
+    task = load_task(features, study, options)
+    with reporter.progress("train", method.most_epochs(task, fold)) as advance:
+        model, _ = fit(task, fold, method, lambda epoch: advance(1, epoch_status(epoch)))
+    if not model.description["training"]["validated_by_group"] and design.split == "grouped":
+        reporter.warn(
+            "There are too few groups to validate on whole ones, so the model's probabilities may "
+            "be too sure on new recordings."
+        )
+    model.save(Path(output))
+    reporter.note(f"train: wrote {output}. `engage cv` says how well such a model does.")
+    return model
