@@ -19,8 +19,8 @@ Floats = NDArray[np.float32]
 # All in grey levels, as root mean squares over a thumbnail.
 _BLANK = 3.0
 """A frame with less contrast, such as a fade to black, is like any other."""
-_NEAR = 14.0
-_SAME = 2.0
+_NEAR = 22.0
+_SAME = 4.0
 """The difference that may remain once the clips' own motion is allowed for."""
 _AXES = 24
 _CANDIDATES = 12

@@ -41,6 +41,7 @@ def make_tables(metrics: Json, lines: list[Json]) -> dict[str, Table]:
     """Give each table with its header as the first row."""
     classes, figures = metrics["classes"], ["pooled", "low", "high", "fold_mean", "fold_std"]
     keys = ["support", "precision", "recall", "f1", "roc_auc"]
+    meaningful = [m for m in METRICS if m != "quadratic_kappa" or metrics["ordinal"]]
     wrong = [line for line in lines if line["label"] != line["truth"]]
     wrong.sort(key=lambda line: (line["probabilities"][line["truth"]], line["clip"]))
     groups = defaultdict(list)
@@ -53,9 +54,9 @@ def make_tables(metrics: Json, lines: list[Json]) -> dict[str, Table]:
             for name, own in contenders(metrics).items()
             for m in METRICS
         ],
-        "folds": [["fold", "clips", *METRICS]]
+        "folds": [["fold", "clips", *meaningful]]
         + [
-            [number, clips, *(metrics[m]["folds"][number] for m in METRICS)]
+            [number, clips, *(metrics[m]["folds"][number] for m in meaningful)]
             for number, clips in enumerate(metrics["split"]["test_clips"])
         ],
         "classes": [["class", *keys]]

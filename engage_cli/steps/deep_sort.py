@@ -14,8 +14,9 @@ _GALLERY = 30
 _STAYED_PUT = 0.7
 _OVERLAP = 0.3
 _WEAK_OVERLAP = 0.5
-_BLIND_SECONDS = 1.5
-"""How long a track without appearance may be matched to a box that it does not overlap."""
+_FRESH_SECONDS = 1.5
+"""After this long unseen, position says little. A track then needs twice as close an appearance,
+or if it has none, a box that it overlaps."""
 _SLACK = 1e-3
 
 
@@ -114,11 +115,11 @@ class DeepSort:
         cosine = self._cosine(looks, len(boxes))
         blind = np.isnan(cosine)
         look = np.where(blind, 0.0, cosine / max(self.settings["max_cosine"], 1e-9))
-        gated = (motion < 1) & (look <= 1)
         cost = (1 - overlap) + 0.25 * motion + 0.5 * look
         seen = np.array([track.seen for track in self._tracks])[:, None]
         confirmed = np.array([track.id is not None for track in self._tracks])[:, None]
-        recent = seen >= previous
+        recent, fresh = seen >= previous, seen >= self._now - _FRESH_SECONDS
+        gated = (motion < 1) & (look <= np.where(recent | fresh, 1.0, 0.5))
         matches: dict[int, int] = {}
         free = np.ones(cost.shape, bool)
 
@@ -146,5 +147,5 @@ class DeepSort:
         assign(gated & confirmed & strong & (overlap >= _OVERLAP))
         assign(recent & strong & (overlap >= _OVERLAP))
         assign((recent | gated) & (overlap >= _WEAK_OVERLAP))
-        cascade(gated & strong & (~blind | (seen >= self._now - _BLIND_SECONDS)))
+        cascade(gated & strong & (~blind | recent | fresh))
         return matches

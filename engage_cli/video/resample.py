@@ -17,10 +17,11 @@ from engage_cli.video.timeline import Indices
 _NTSC = [Fraction(n * 1000, 1001) for n in (15, 24, 30, 60, 120)]
 
 
-def standard_rate(rate: float) -> Fraction:
+def standard_rate(rate: float, seconds: float) -> Fraction:
     """Take a measured rate to the whole or NTSC rate that it stands for."""
     nearest = min([Fraction(max(1, round(rate))), *_NTSC], key=lambda known: abs(known - rate))
-    return nearest if abs(nearest / rate - 1) < 0.002 else Fraction(rate).limit_denominator(100)
+    doubt = min(0.02, max(0.002, 0.03 / seconds))  # A short clip measures it less well.
+    return nearest if abs(nearest / rate - 1) < doubt else Fraction(rate).limit_denominator(100)
 
 
 class Resampled:
@@ -28,7 +29,7 @@ class Resampled:
         own = settings["normalize"]
         self.recording = recording
         self.paper = settings["preset"] == "paper"
-        self.rate = standard_rate(own["rate"] or recording.rate)
+        self.rate = standard_rate(own["rate"] or recording.rate, 1e9 if own["rate"] else recording.seconds)
         side = own["size"] or max(recording.size)
         self.size = (side, side) if self.paper else fit(recording.size, (side, side))
         self.fitted = self.paper and clips.is_one_clip(recording)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from av.video.frame import VideoFrame
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from engage_cli.runtime.files import replacing
 from engage_cli.video.encode import write_mp4
@@ -64,8 +64,8 @@ class _Pen:
 
 def _draw_head(pen: _Pen, x: float, y: float, turn: float, asleep: bool) -> None:
     pupil = pen.pupil
-    if pupil.long_hair:
-        pen.oval((x, y - 0.05), 0.19, 0.27, pupil.hair)
+    for side in (-1, 1) if pupil.long_hair else ():
+        pen.oval((x + side * 0.13, y - 0.07), 0.055, 0.2, pupil.hair)
     pen.oval((x, y + 0.05), 0.165, 0.18, pupil.hair)
     for side in (-1, 1):
         pen.oval((x + side * 0.145, y - 0.01), 0.025, 0.04, _shade(pupil.skin, 0.9))
@@ -130,7 +130,7 @@ class Classroom:
                 width * (seat + 0.5) / number + random.uniform(-6, 6),
                 random.uniform(275, 300),
                 random.uniform(112, 124),
-                self._colour(30, 210),
+                self._colour(20, 110),
                 _SKINS[random.integers(len(_SKINS))],
                 _HAIRS[random.integers(len(_HAIRS))],
                 bool(random.integers(2)),
@@ -146,11 +146,14 @@ class Classroom:
         levels = [level] * len(self.pupils)
         levels[self.random.integers(len(levels))] = LEVELS[self.random.integers(len(LEVELS))]
         phases = self.random.random(len(levels))
+        # The detector was trained on photographs, and misses figures of flat colour and hard edges.
+        grain = self.random.normal(0, 5, (*SIZE[::-1], 1))
         for number in range(round(seconds * RATE)):
             picture = self.room.copy()
             for pupil, own, phase in zip(self.pupils, levels, phases, strict=True):
                 _draw_pupil(_Pen(ImageDraw.Draw(picture), pupil), own, number / RATE, phase)
-            frame = VideoFrame.from_ndarray(np.asarray(picture.reduce(_FINE)), "rgb24")
+            soft = np.asarray(picture.reduce(_FINE).filter(ImageFilter.GaussianBlur(1.2)))
+            frame = VideoFrame.from_ndarray((soft + grain).clip(0, 255).astype(np.uint8), "rgb24")
             yield frame.reformat(format="yuv420p", dst_colorspace="ITU709")
 
     def film(self, path: Path, levels: Sequence[str], seconds: float) -> None:

@@ -1,0 +1,81 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from engage_cli.cli.main import run
+from engage_cli.runtime.process import tune_process
+
+tune_process()
+# Examples and subprocesses find `engage` beside the Python that runs the tests.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def engage(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, in the test's own folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words, status=0):
+        capsys.readouterr()
+        result = Result(run([str(word) for word in words]), *capsys.readouterr())
+        assert result.status == status, result.err
+        assert "Unexpected" not in result.err
+        return result
+
+    return call
+
+
+def _folder(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"${variable} is not set; see docs/development.md")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def data():
+    return _folder("ENGAGE_TEST_DATA")
+
+
+@pytest.fixture(scope="session")
+def raft_small():
+    path = _folder("ENGAGE_MODELS") / "raft_small.safetensors"
+    if not path.exists():
+        pytest.skip(f"{path} is missing")
+    return path
+
+
+@pytest.fixture(scope="session")
+def seeded_folder(tmp_path_factory):
+    from fakes import save_seeded_weights
+
+    return save_seeded_weights(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def seeded(seeded_folder, monkeypatch):
+    """Seeded weights for the networks whose trained ones cannot be had in CI."""
+    monkeypatch.setenv("ENGAGE_MODELS", str(seeded_folder))
+    return seeded_folder
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Instant stand-ins for the two large networks, for tests of what is around them."""
+    from fakes import use_quick_networks
+
+    use_quick_networks(monkeypatch.setattr)

@@ -1,0 +1,167 @@
+"""Synthetic inputs and stand-in networks."""
+
+import hashlib
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+import zarr
+from footage import write_video
+from scipy import ndimage
+
+from engage_cli.formats.store import Entry
+from engage_cli.formats.store_writer import StoreWriter
+
+
+def texture(size=(96, 64), seed=0):
+    """A smooth random picture with no pure red in it."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).random((*size[::-1], 3)), (2, 2, 0))
+    return (40 + 150 * (noise - noise.min()) / np.ptp(noise)).astype(np.uint8)
+
+
+def blocks(path, seconds=2.0, rate=10, seed=0, people=None, **encoding):
+    """Film red blocks, which the quick detector takes for people. `people(t)` gives their x."""
+    people = people or (lambda t: [10 + 3 * np.sin(t + seed), 60])
+    room = texture(seed=seed)
+
+    def frame(t):
+        picture = room.copy()
+        for x in people(t):
+            picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + (190, 0, 0)
+        return picture
+
+    times = encoding.get("times", np.arange(round(seconds * rate)) / rate)
+    return write_video(path, map(frame, times), rate, **encoding)
+
+
+def counter(path, frames, rate=30, **encoding):
+    """Film frames that show their own number, in eight bars."""
+    bits = (np.arange(frames)[:, None] >> np.arange(12)) & 1
+    pictures = (np.tile(np.repeat(row * 200 + 20, 8)[:, None], (64, 1, 3)) for row in bits)
+    return write_video(path, (p.astype(np.uint8) for p in pictures), rate, **encoding)
+
+
+def number_in(picture):
+    bars = picture[len(picture) // 2, :, 1].reshape(12, -1)[:, 4]
+    return int(((bars > 120) << np.arange(12)).sum())
+
+
+def spoil(path, seconds):
+    """Overwrite the start of the first keyframe from that time on."""
+    with av.open(str(path)) as container:
+        packet = next(
+            p for p in container.demux(video=0) if p.is_keyframe and p.pts * p.time_base >= seconds
+        )
+    with Path(path).open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * 16)
+
+
+class _RedDetector:
+    def __init__(self, *_):
+        pass
+
+    def working_bytes(self, *_):
+        return 1e6
+
+    def __call__(self, pictures):
+        people = []
+        for picture in pictures.cpu().numpy().astype(int):
+            found = ndimage.find_objects(ndimage.label(picture[..., 0] - picture[..., 1] > 130)[0])
+            boxes = [[x.start, y.start, x.stop, y.stop] for y, x in found if x.stop - x.start > 8]
+            people.append((torch.tensor(boxes).float().reshape(-1, 4), torch.ones(len(boxes))))
+        return people
+
+
+class _ColourEncoder(_RedDetector):
+    def __call__(self, pictures):
+        cells = torch.nn.functional.avg_pool2d(pictures.permute(0, 3, 1, 2) / 255, 28).flatten(2).mT
+        return torch.cat([cells.mean(1, keepdim=True), cells], 1)
+
+
+def use_quick_networks(setattr):
+    from engage_cli.runtime.weights import Weights
+    from engage_cli.steps import detect, scene
+
+    setattr(detect, "load_detector", _RedDetector)
+    setattr(scene, "ImageEncoder", _ColourEncoder)
+    setattr(Weights, "digest", lambda self: "quick")
+
+
+def seeded_network(name):
+    """Build a plain torchvision network with weights that are the same every time."""
+    from torchvision import models
+
+    torch.manual_seed(0)
+    if name == "faster_rcnn":
+        network = models.detection.fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None)
+        network.roi_heads.box_predictor.cls_score.bias.data[1] = 6.5  # So that it finds people.
+    else:
+        family = models.optical_flow if "raft" in name else models.video
+        network = getattr(family, {"raft": "raft_large"}.get(name, name))()
+    for key, module in network.named_modules():
+        if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+            module.running_mean.normal_(0, 0.05)
+            module.running_var.uniform_(0.8, 1.2)
+            module.bias.data.normal_(0, 0.05)
+            module.weight.data.fill_(0.2 if key.endswith("bn3") else 1)
+    return network.eval()
+
+
+def save_seeded_weights(folder):
+    for name in ("faster_rcnn", "raft", "r3d_18", "r2plus1d_18"):
+        torch.save(seeded_network(name).state_dict(), folder / f"{name}.pth")
+    return folder
+
+
+def header(clip, start=0.0, seconds=2.0, recording=None):
+    recording = recording or clip.partition("@")[0]
+    return {
+        "clip": clip,
+        "recording": recording,
+        "source": f"/videos/{recording}.mp4",
+        "footage": hashlib.sha256(recording.encode()).hexdigest()[:16],
+        "start": start,
+        "seconds": seconds,
+        "size": [96, 64],
+    }
+
+
+def write_features(folder, clips, preset="default", scene_model="some/model"):
+    """Write stores from {clip: (motion (students, steps, 2), scene vector)}."""
+    settings = {"preset": preset, "window": 10}
+    scene_settings = {**settings, "scene": {"model": scene_model}}
+    with (
+        StoreWriter(folder / "tubes.zarr", "tubes", {**settings, "tubes": {}}) as tubes,
+        StoreWriter(folder / "scene.zarr", "scene", scene_settings) as scene,
+    ):
+        for clip, (motion, vector) in clips.items():
+            entries = feature_entries(clip, motion, vector)
+            tubes.write(entries["tubes"])
+            scene.write(entries["scene"])
+    return folder
+
+
+def feature_entries(clip, motion, vector):
+    tokens = np.concatenate([motion, np.ones((*motion.shape[:2], 1))], 2).astype(np.float32)
+    own = {"channels": ["u", "v", "present"], "students": list(range(1, len(motion) + 1)), "rate": 5}
+    own.update(axes=["student", "step", "channel"], units="synthetic")
+    whole = {"grid": [0, 0], "axes": ["frame", "token", "feature"], "units": "synthetic"}
+    return {
+        "tubes": Entry({**header(clip), **own}, tokens),
+        "scene": Entry({**header(clip), **whole}, np.float16(vector)[None, None]),
+    }
+
+
+def contents(store):
+    """Read a store with plain zarr, as a user would."""
+    members = zarr.open(store, mode="r").members(max_depth=None)
+    return {name: node[...] for name, node in members if isinstance(node, zarr.Array)}
+
+
+def assert_same(found, wanted):
+    assert sorted(found) == sorted(wanted)
+    for name, array in wanted.items():
+        scale = np.abs(array).max(initial=0)
+        np.testing.assert_allclose(found[name], array, atol=1e-3 * scale, err_msg=name)
