@@ -68,16 +68,22 @@ def main():
     origins = cut(videos, clips, arguments.consecutive)
     groups = audit([clips]).groups
     same, unrelated = pair_shares(origins, groups)
-    print(f"{len(origins)} clips of {len(videos)} recordings, in {len(set(groups.values()))} groups")
+    print(
+        f"{len(origins)} clips of {len(videos)} recordings, in {len(set(groups.values()))} groups"
+    )
     print(f"In one group: {same:.1%} of same-recording pairs, {unrelated:.2%} of unrelated ones")
     if arguments.scores:
-        label = dict(zip(videos, np.random.default_rng(0).permutation(len(videos)) % 3, strict=True))
+        label = dict(
+            zip(videos, np.random.default_rng(0).permutation(len(videos)) % 3, strict=True)
+        )
         labels.write_text("clip,label\n" + "".join(f"{c},{label[v]}\n" for c, v in origins.items()))
         embed_scene([clips], scene)
         for split in ("random", "grouped"):
             design = Design(LabelSource([labels]), split=split)
             metrics = cross_validate([scene], arguments.output / split, design)
-            print(f"{split}: balanced accuracy {with_interval(metrics['balanced_accuracy'])}, chance 0.333")
+            print(
+                f"{split}: balanced accuracy {with_interval(metrics['balanced_accuracy'])}, chance 0.333"
+            )
 
 
 if __name__ == "__main__":

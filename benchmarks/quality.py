@@ -1,6 +1,6 @@
 """How right the tracker and the default flow are. The tests hold these figures to their targets.
 
-    python benchmarks/quality.py
+python benchmarks/quality.py
 """
 
 import tempfile
@@ -28,7 +28,10 @@ def tracking(data, preset="default"):
 
     folder = data / "mot/TUD-Campus"
     rows = list(track_mot(folder / "det.txt", 25, {"preset": preset}))
-    sides = {"gt": np.loadtxt(folder / "gt.txt", delimiter=","), "tracker": np.loadtxt(rows, delimiter=",")}
+    sides = {
+        "gt": np.loadtxt(folder / "gt.txt", delimiter=","),
+        "tracker": np.loadtxt(rows, delimiter=","),
+    }
     frames, boxes = np.unique(sides["gt"][:, 0]), []
     sequence = {"num_timesteps": len(frames)}
     for name, table in sides.items():
@@ -56,10 +59,15 @@ def end_point_error(data):
 def _tokens(scene, shifts, rate, folder):
     """Film the people at these shifts, and give their default tokens from their true boxes."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        video = write_video(Path(scratch, "clip.mp4"), map(scene.frame, shifts), rate, options={"crf": "8"})
+        video = write_video(
+            Path(scratch, "clip.mp4"), map(scene.frame, shifts), rate, options={"crf": "8"}
+        )
         flow([video], Path(scratch, "flow.zarr"), options=RunOptions(reporter=Reporter(True)))
         entry = Store(Path(scratch, "flow.zarr")).read("clip")
-    times, boxes = [n / rate for n in range(len(shifts))], np.array([scene.boxes(s) for s in shifts])
+    times, boxes = (
+        [n / rate for n in range(len(shifts))],
+        np.array([scene.boxes(s) for s in shifts]),
+    )
     tracks = [{"id": n, "t": times, "boxes": boxes[:, n].tolist()} for n in range(4)]
     return make_tubes({**entry.attrs, "tracks": tracks}, entry, PRESETS["default"]["tubes"]).data
 

@@ -27,7 +27,7 @@ def blocks(path, seconds=2.0, rate=10, seed=0, people=None, **encoding):
 
     def frame(t):
         picture = room.copy()
-        for x in people(t):
+        for x in people(float(t)):
             picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + (190, 0, 0)
         return picture
 
@@ -116,7 +116,7 @@ def save_seeded_weights(folder):
 
 
 def header(clip, start=0.0, seconds=2.0, recording=None):
-    recording = recording or clip.partition("@")[0]
+    recording = recording or clip.rpartition("@")[0] or clip
     return {
         "clip": clip,
         "recording": recording,
@@ -145,7 +145,11 @@ def write_features(folder, clips, preset="default", scene_model="some/model"):
 
 def feature_entries(clip, motion, vector):
     tokens = np.concatenate([motion, np.ones((*motion.shape[:2], 1))], 2).astype(np.float32)
-    own = {"channels": ["u", "v", "present"], "students": list(range(1, len(motion) + 1)), "rate": 5}
+    own = {
+        "channels": ["u", "v", "present"],
+        "students": list(range(1, len(motion) + 1)),
+        "rate": 5,
+    }
     own.update(axes=["student", "step", "channel"], units="synthetic")
     whole = {"grid": [0, 0], "axes": ["frame", "token", "feature"], "units": "synthetic"}
     return {
@@ -157,7 +161,7 @@ def feature_entries(clip, motion, vector):
 def contents(store):
     """Read a store with plain zarr, as a user would."""
     members = zarr.open(store, mode="r").members(max_depth=None)
-    return {name: node[...] for name, node in members if isinstance(node, zarr.Array)}
+    return {name: node[...] for name, node in sorted(members) if isinstance(node, zarr.Array)}
 
 
 def assert_same(found, wanted):

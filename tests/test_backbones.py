@@ -29,7 +29,9 @@ def _no_gradients():
 def assert_raft_agrees(name, plain):
     found = Raft(weights_of(name), CPU)(PICTURES, torch.tensor([[0, 1], [1, 2]]), (128, 160))
     frames = PICTURES.permute(0, 3, 1, 2).contiguous()
-    wanted = plain(*optical_flow.Raft_Large_Weights.DEFAULT.transforms()(frames[:2], frames[1:]))[-1]
+    wanted = plain(*optical_flow.Raft_Large_Weights.DEFAULT.transforms()(frames[:2], frames[1:]))[
+        -1
+    ]
     torch.testing.assert_close(found, wanted, atol=1e-3 * float(wanted.abs().max()), rtol=0)
     return found
 
@@ -61,7 +63,9 @@ def test_kinetics_backbones(seeded, name):
     plain.fc = torch.nn.Identity()
     pixels = (PICTURES / 255 - torch.tensor(own.mean)) / torch.tensor(own.std)
     found = VideoEncoder(weights_of(name), CPU)(PICTURES[None])
-    torch.testing.assert_close(found[:, 0], plain(pixels.permute(3, 0, 1, 2)[None]), atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(
+        found[:, 0], plain(pixels.permute(3, 0, 1, 2)[None]), atol=1e-4, rtol=1e-3
+    )
 
 
 def test_inflated_i3d_sees_a_still_video_as_resnet_sees_the_picture():
@@ -79,7 +83,9 @@ def test_inflated_i3d_sees_a_still_video_as_resnet_sees_the_picture():
             module.register_forward_pre_hook(lambda _, inputs, pad=pad: pad(inputs[0]))
     picture = PICTURES[:1].permute(0, 3, 1, 2) / 128 - 1
     found = network(picture[:, :, None].expand(-1, -1, 2, -1, -1))
-    torch.testing.assert_close(found, plain.forward_features(picture).mean((2, 3)), atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(
+        found, plain.forward_features(picture).mean((2, 3)), atol=1e-3, rtol=1e-3
+    )
 
 
 def test_i3d_takes_a_checkpoint_in_pytorchvideos_layout(engage):
@@ -94,7 +100,9 @@ def test_i3d_takes_a_checkpoint_in_pytorchvideos_layout(engage):
         state[key] = value
     torch.save({"model_state": state}, "I3D_8x8_R50.pyth")
     small = ("--frames", 4, "--size", 64)
-    engage("embed-scene", blocks("v.mp4"), "-o", "s.zarr", "--model", "i3d:I3D_8x8_R50.pyth", *small)
+    engage(
+        "embed-scene", blocks("v.mp4"), "-o", "s.zarr", "--model", "i3d:I3D_8x8_R50.pyth", *small
+    )
     assert contents("s.zarr")["v"].shape == (1, 1, 2048)
 
 
@@ -108,7 +116,10 @@ def test_detr_and_dinov2_agree_with_transformers(data):
     outputs = transformers.AutoModelForObjectDetection.from_pretrained(detr.fetch())(pixels)
     (plain,) = processor.post_process_object_detection(outputs, 0.9, [(364, 644)])
     ((boxes, _),) = HubDetector(detr, 0.9, CPU)(picture)
-    assert len(boxes) == 4 and torch.cdist(boxes, plain["boxes"][plain["labels"] == 1]).min(1).values.max() < 0.2
+    assert (
+        len(boxes) == 4
+        and torch.cdist(boxes, plain["boxes"][plain["labels"] == 1]).min(1).values.max() < 0.2
+    )
     hidden = transformers.AutoModel.from_pretrained(dino.fetch())(pixels).last_hidden_state[0]
     tokens = ImageEncoder(dino, CPU)(picture)[0]
     corner = hidden[1:].reshape(26, 46, -1)[:2, 2:4].mean((0, 1))
@@ -118,7 +129,12 @@ def test_detr_and_dinov2_agree_with_transformers(data):
 def test_another_hub_detector_by_folder(engage):
     import transformers as t
 
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {
+        "hidden_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 32,
+    }
     config = t.YolosConfig(**sizes, image_size=[64, 96], id2label={0: "cat", 1: "Person"})
     model = t.YolosForObjectDetection(config)
     model.class_labels_classifier.layers[-1].bias.data[1] = 9
@@ -139,12 +155,17 @@ def test_a_missing_model_is_an_error_that_says_what_to_do(engage, monkeypatch, t
     assert not (tmp_path / "f.zarr").exists()
     assert "not downloaded" in engage("models", "raft").out
     (tmp_path / "raft.pth").write_text("not weights")
-    assert "does not hold the weights" in engage("flow", "v.mp4", "-o", "f.zarr", "--method", "raft", status=1).err
+    assert (
+        "does not hold the weights"
+        in engage("flow", "v.mp4", "-o", "f.zarr", "--method", "raft", status=1).err
+    )
 
 
 def test_untrained_weights_are_never_used(engage):
     folder = shutil.copytree(weights_of("facebook/dinov2-small").fetch(), "own")
     state = load_file(f"{folder}/model.safetensors")
-    save_file({k: v for k, v in state.items() if "layer.3." not in k}, f"{folder}/model.safetensors")
+    save_file(
+        {k: v for k, v in state.items() if "layer.3." not in k}, f"{folder}/model.safetensors"
+    )
     result = engage("embed-scene", blocks("v.mp4"), "-o", "s.zarr", "--model", "own", status=1)
     assert "no trained weights for encoder.layer.3" in result.err

@@ -48,7 +48,9 @@ def test_tubes_are_the_papers_crop_resize_and_mean():
     kept = [0, 1, 2, 5, 6]
     tracks = [{"id": 4, "t": [times[n] for n in kept], "boxes": boxes[kept].tolist()}]
     line = {**header("v"), "size": [224, 224], "times": times, "tracks": tracks}
-    entry = make_tubes(line, flow_entry(fields, (224, 224), 30), {**PRESETS["paper"]["tubes"], "full": True})
+    entry = make_tubes(
+        line, flow_entry(fields, (224, 224), 30), {**PRESETS["paper"]["tubes"], "full": True}
+    )
     assert entry.data[0, :, 2].tolist() == [1, 1, 1, 0, 0, 1]
     assert not entry.data[0, 3:5].any() and not entry.extra["tubes"][0, 3:5].any()
     for step in (0, 1, 2, 5):
@@ -65,7 +67,11 @@ def test_grid_tokens_are_in_box_heights_a_second():
     fields[0, :, 4:12, 18:24] = np.array([36, -48])[:, None, None]  # The top right cell.
     line = {**header("v"), "tracks": [{"id": 1, "t": [0, 1], "boxes": [[12, 8, 48, 56]] * 2}]}
     entry = make_tubes(line, flow_entry(fields, (96, 64), 5), PRESETS["default"]["tubes"])
-    found = {n: v for n, v in zip(entry.attrs["channels"], entry.data[0, 0], strict=True) if abs(v) > 1e-6}
+    found = {
+        n: v
+        for n, v in zip(entry.attrs["channels"], entry.data[0, 0], strict=True)
+        if abs(v) > 1e-6
+    }
     box = {"x1": 0.125, "y1": 0.125, "x2": 0.5, "y2": 0.875, "present": 1}
     assert found == pytest.approx({"u_02": 0.75, "v_02": -1, "speed_02": 1.25, **box})
 

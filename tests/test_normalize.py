@@ -33,7 +33,11 @@ def test_later_steps_inherit_the_preset_and_the_original(engage, quick):
     frames, rate = read_video("clips/v.mp4")
     assert (len(frames), rate, frames[0].shape) == (300, 30, (224, 224, 3))
     (line,) = engage("detect", "clips").lines
-    assert (line["settings"]["preset"], line["source"], line["seconds"]) == ("paper", str(source), 3)
+    assert (line["settings"]["preset"], line["source"], line["seconds"]) == (
+        "paper",
+        str(source),
+        3,
+    )
     assert len(line["frames"]) == 300
     (line,) = engage("detect", "clips", "--preset", "default").lines
     assert line["frames"][-1]["t"] == pytest.approx(2.9)
@@ -44,7 +48,10 @@ def test_a_long_recording_stays_whole_in_the_paper_preset(engage, quick):
     blocks("v.mp4", 23)
     engage("normalize", "v.mp4", "-o", "clips", "--preset", "paper", "--size", 64)
     lines = engage("detect", "clips", "--rate", 1).lines
-    assert [(line["clip"], line["seconds"]) for line in lines] == [("v@000000", 10), ("v@000010", 13)]
+    assert [(line["clip"], line["seconds"]) for line in lines] == [
+        ("v@000000", 10),
+        ("v@000010", 13),
+    ]
 
 
 @pytest.mark.parametrize("output", ["clips", "clips.zarr"])
@@ -82,7 +89,10 @@ def test_running_again(engage, output):
     again = engage("normalize", "raw", "-o", output)
     assert again.out == first.out and "nothing new; 2 already done" in again.err
     blocks("raw/b.mp4", 0.8)
-    assert [line["seconds"] for line in engage("normalize", "raw", "-o", output).lines] == [0.5, 0.8]
+    assert [line["seconds"] for line in engage("normalize", "raw", "-o", output).lines] == [
+        0.5,
+        0.8,
+    ]
     assert "other settings" in engage("normalize", "raw", "-o", output, "--size", 48, status=1).err
     lines = engage("normalize", "raw", "-o", output, "--size", 48, "--overwrite").lines
     assert [line["size"] for line in lines] == [[48, 32]] * 2
@@ -107,6 +117,8 @@ def test_frames_give_the_features_of_their_video(engage):
     write_video("v.mp4", (texture((200, 64))[:, n:][:, :96] for n in range(10)), 5)
     engage("normalize", "v.mp4", "-o", "clips.zarr")
     engage("flow", "v.mp4", "-o", "a.zarr"), engage("flow", "clips.zarr", "-o", "b.zarr")
-    a, b = (np.median(contents(s)["v"].astype(float), (2, 3)).round(0) for s in ("a.zarr", "b.zarr"))
+    a, b = (
+        np.median(contents(s)["v"].astype(float), (2, 3)).round(0) for s in ("a.zarr", "b.zarr")
+    )
     assert_same({"v": a}, {"v": b})
     assert a.tolist() == [[-5, 0]] * 10

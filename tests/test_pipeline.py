@@ -57,12 +57,14 @@ def test_the_paper_preset_runs_from_video_to_predictions(engage, seeded):
     assert contents("features/scene.zarr")["low/a"].shape == (1, 1, 512)
     engage("train", "features", "-o", "model.engage", "--epochs", 1, "--width", 16, "--layers", 1)
     stored = engage("predict", "model.engage", "features").lines
-    assert_same_predictions(engage("predict", "model.engage", "clips/low").lines, [{**stored[1], "clip": "a"}])
+    assert_same_predictions(
+        engage("predict", "model.engage", "clips/low").lines, [{**stored[1], "clip": "a"}]
+    )
 
 
 @pytest.mark.parametrize("flags", [(), ("--window", 7)])
 def test_long_recordings_agree_and_carry_their_ids(engage, quick, flags):
-    blocks("raw/lesson.mp4", 47, people=lambda t: [10] * (t < 4) + [60 + 3 * np.sin(t)])
+    blocks("raw/lesson.mp4", 47, people=lambda t: [10] * (t < 4) + [60 + 3 * np.sin(t)] * (t > 2))
     by_steps(engage, "raw", *flags)
     engage("extract", "raw", "-o", "features", *flags)
     assert read("features/tracks.jsonl") == read("tracks.jsonl")
@@ -73,13 +75,17 @@ def test_long_recordings_agree_and_carry_their_ids(engage, quick, flags):
 
 
 def test_a_deleted_window_comes_back_with_its_ids(engage, quick):
-    blocks("lesson.mp4", 30, people=lambda t: [10] * (t < 4) + [60])
+    blocks("lesson.mp4", 30, people=lambda t: [10] * (t < 4) + [60] * (t > 2))
     engage("extract", "lesson.mp4", "-o", "features")
     before = read("features/tracks.jsonl")
     shutil.rmtree("features/tubes.zarr/lesson@000020")
     engage("extract", "lesson.mp4", "-o", "features")
     assert read("features/tracks.jsonl") == before
-    assert sorted(path.name for path in Path("features").iterdir()) == ["scene.zarr", "tracks.jsonl", "tubes.zarr"]
+    assert sorted(path.name for path in Path("features").iterdir()) == [
+        "scene.zarr",
+        "tracks.jsonl",
+        "tubes.zarr",
+    ]
 
 
 def test_a_changed_recording_leaves_nothing_of_the_old_one(engage, quick):
@@ -106,7 +112,10 @@ def test_mismatched_inputs_each_get_one_sentence(engage, quick):
     for seed, name in enumerate(("a/1", "a/2", "b/1", "b/2")):
         blocks(f"raw/{name}.mp4", 1, seed=seed), blocks(f"other/{name}.mp4", 1, seed=9 + seed)
     by_steps(engage, "raw")
-    engage("embed-scene", "raw", "-o", "scene.zarr"), engage("embed-scene", "other", "-o", "other.zarr")
+    (
+        engage("embed-scene", "raw", "-o", "scene.zarr"),
+        engage("embed-scene", "other", "-o", "other.zarr"),
+    )
     engage("embed-scene", "raw", "-o", "small.zarr", "--size", 112)
     engage("flow", "raw", "-o", "short.zarr", "--window", 5)
     engage("train", "tubes.zarr", "scene.zarr", "-o", "m.engage", "--epochs", 1)

@@ -14,7 +14,9 @@ RED, BLUE = [1, 0, 0], [0, 0, 1]
 def line(people, rate=1, seconds=10, start=0, preset="default", clip="v"):
     """`people(t)` gives (x, score, appearance) for each person seen."""
     frames = []
-    for t in np.linspace(0, seconds - 1 / 30, round(seconds * rate) + (rate < 30)).round(4).tolist():
+    for t in (
+        np.linspace(0, seconds - 1 / 30, round(seconds * rate) + (rate < 30)).round(4).tolist()
+    ):
         seen = people(start + t)
         frames.append(
             {
@@ -49,7 +51,9 @@ def test_the_default_keeps_tentative_boxes_and_fills_gaps():
     ((only,),) = tracks(detections)
     assert only["t"] == [frame["t"] for frame in detections["frames"]]
     assert only["observed"] == [not 3.5 < t < 5.5 for t in only["t"]]
-    assert [box[0] for box in only["boxes"]] == pytest.approx([50 + 6 * t for t in only["t"]], abs=0.01)
+    assert [box[0] for box in only["boxes"]] == pytest.approx(
+        [50 + 6 * t for t in only["t"]], abs=0.01
+    )
 
 
 def test_the_paper_confirms_on_the_third_frame_and_fills_nothing():
@@ -67,7 +71,9 @@ def test_a_long_absence_is_not_filled_and_max_age_ends_the_id():
 
 def test_flickers_and_weak_boxes_start_nothing_but_weak_boxes_continue():
     def people(t):
-        return [(50, 0.9 if t < 2 else 0.55, RED), (300, 0.55, BLUE)] + [(500, 1, RED)] * (4.5 < t < 5.5)
+        return [(50, 0.9 if t < 2 else 0.55, RED), (300, 0.55, BLUE)] + [(500, 1, RED)] * (
+            4.5 < t < 5.5
+        )
 
     ((only,),) = tracks(line(people))
     assert len(only["t"]) == 11 and all(only["observed"])
@@ -86,7 +92,10 @@ def test_the_motion_gate_keeps_a_twin_across_the_room_apart():
 
 def test_people_who_cross_keep_their_ids():
     (found,) = tracks(line(lambda t: [(50 + 40 * t, 0.9, RED), (450 - 40 * t, 0.9, BLUE)]))
-    assert [(round(one["boxes"][0][0]), round(one["boxes"][-1][0])) for one in found] == [(50, 449), (450, 51)]
+    assert [(round(one["boxes"][0][0]), round(one["boxes"][-1][0])) for one in found] == [
+        (50, 449),
+        (450, 51),
+    ]
 
 
 def test_a_missed_pupil_does_not_take_the_neighbours_box():
@@ -101,7 +110,9 @@ def test_ids_carry_into_the_next_window_only():
     def people(t):
         return [(50, 0.9, RED)] * (t < 5) + [(300, 0.9, BLUE)]
 
-    lines = [line(people, start=start) for start in (0, 10, 30)] + [line(people, start=40, clip="w")]
+    lines = [line(people, start=start) for start in (0, 10, 30)] + [
+        line(people, start=40, clip="w")
+    ]
     assert [[one["id"] for one in own] for own in tracks(*lines)] == [[1, 2], [2], [1], [1]]
 
 

@@ -80,7 +80,9 @@ def test_each_window_gets_the_frames_of_its_time(tmp_path, name, codec, options)
 def test_any_rate_gives_the_same_speed(engage, rate):
     wide = texture((600, 240))
     count = round(2 * rate)
-    write_video("v.mp4", (wide[:, round(120 - 30 * n / rate) :][:, :320] for n in range(count)), rate)
+    write_video(
+        "v.mp4", (wide[:, round(120 - 30 * n / rate) :][:, :320] for n in range(count)), rate
+    )
     engage("flow", "v.mp4", "-o", "flow.zarr")
     field = zarr.open("flow.zarr")["v"][:].astype(float)
     assert len(field) == 10
@@ -88,7 +90,9 @@ def test_any_rate_gives_the_same_speed(engage, rate):
 
 
 def test_4k(engage):
-    write_video("v.mp4", [texture().repeat(34, 0).repeat(40, 1)[:2160]] * 2, options={"preset": "ultrafast"})
+    write_video(
+        "v.mp4", [texture().repeat(34, 0).repeat(40, 1)[:2160]] * 2, options={"preset": "ultrafast"}
+    )
     engage("flow", "v.mp4", "-o", "flow.zarr")
     assert zarr.open("flow.zarr")["v"].attrs["size"] == [3840, 2160]
 
@@ -147,7 +151,11 @@ def test_damage_costs_only_its_window(engage, quick, through):
 
 @pytest.mark.parametrize(
     ("name", "codec", "mux"),
-    [("v.mp4", "libx264", {"movflags": "faststart"}), ("v.mkv", "libx264", {}), ("v.avi", "mjpeg", {})],
+    [
+        ("v.mp4", "libx264", {"movflags": "faststart"}),
+        ("v.mkv", "libx264", {}),
+        ("v.avi", "mjpeg", {}),
+    ],
 )
 def test_a_cut_file_keeps_its_sound_windows(engage, name, codec, mux):
     path = blocks(name, 40, codec=codec, mux=mux, options={"g": "10"})
@@ -162,12 +170,20 @@ def test_folders_as_users_have_them(engage):
     names = ["Low/My Clip.MP4", "Low/课堂 1.Mov", "cafe\u0301/a.b.mkv", "100% [x]/it's: -1.avi"]
     for name in names:
         blocks(Path("raw", name), 0.3)
-    for clutter in (".DS_Store", "Low/._My Clip.MP4", "Thumbs.db", "__MACOSX/a.mp4", "$RECYCLE.BIN/b.mp4"):
+    for clutter in (
+        ".DS_Store",
+        "Low/._My Clip.MP4",
+        "Thumbs.db",
+        "__MACOSX/a.mp4",
+        "$RECYCLE.BIN/b.mp4",
+    ):
         Path("raw", clutter).parent.mkdir(exist_ok=True)
         Path("raw", clutter).write_bytes(b"\0\5\26\7")
     Path("raw/Low/loop").symlink_to("..")
     wanted = ["100% [x]/it's: -1", "Low/My Clip", "Low/课堂 1", "caf\xe9/a.b"]
-    assert sorted(line["clip"] for line in engage("normalize", "raw", "-o", "clips").lines) == wanted
+    assert (
+        sorted(line["clip"] for line in engage("normalize", "raw", "-o", "clips").lines) == wanted
+    )
     engage("flow", "clips", "-o", "flow.zarr")
     assert sorted(contents("flow.zarr")) == wanted
 

@@ -39,7 +39,9 @@ class Bottleneck(nn.Module):
         self.conv3, self.bn3 = _conv(width, 4 * width, 1, 1), nn.BatchNorm3d(4 * width)
         self.downsample = nn.Sequential()
         if inputs != 4 * width:
-            self.downsample.extend([_conv(inputs, 4 * width, 1, 1, stride), nn.BatchNorm3d(4 * width)])
+            self.downsample.extend(
+                [_conv(inputs, 4 * width, 1, 1, stride), nn.BatchNorm3d(4 * width)]
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).relu_()
@@ -57,12 +59,16 @@ class ResNet(nn.Module):
         for stage, (depth, spans) in enumerate(zip(_DEPTHS, _SPANS, strict=True)):
             blocks, width = nn.Sequential(), 64 << stage
             for n in range(depth):
-                blocks.append(Bottleneck(inputs, width, spans[n % len(spans)], 2 if stage and not n else 1))
+                blocks.append(
+                    Bottleneck(inputs, width, spans[n % len(spans)], 2 if stage and not n else 1)
+                )
                 inputs = 4 * width
             self.add_module(f"layer{stage + 1}", blocks)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = nn.functional.max_pool3d(self.bn1(self.conv1(x)).relu_(), (1, 3, 3), (1, 2, 2), (0, 1, 1))
+        x = nn.functional.max_pool3d(
+            self.bn1(self.conv1(x)).relu_(), (1, 3, 3), (1, 2, 2), (0, 1, 1)
+        )
         for stage in range(1, 5):
             x = self.get_submodule(f"layer{stage}")(x)
             x = nn.functional.max_pool3d(x, (min(2, x.shape[2]), 1, 1)) if stage == 1 else x
@@ -79,6 +85,8 @@ class ResNet(nn.Module):
 
     def from_imagenet(self, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return {
-            key: state[key][:, :, None].expand_as(own) / own.shape[2] if own.dim() == 5 else state[key]
+            key: state[key][:, :, None].expand_as(own) / own.shape[2]
+            if own.dim() == 5
+            else state[key]
             for key, own in self.state_dict().items()
         }

@@ -19,7 +19,9 @@ IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 _RESNET_PARTS = {"BasicBlock", "Bottleneck", "FeatureListNet", "IntermediateLayerGetter", "ResNet"}
 
 
-def load_checkpoint(model: nn.Module, weights: Weights, convert: Callable[[State], State] = lambda state: state) -> State:
+def load_checkpoint(
+    model: nn.Module, weights: Weights, convert: Callable[[State], State] = lambda state: state
+) -> State:
     """Fill every parameter of a network from its checkpoint, and return that."""
     path = weights.fetch()
     path = path / "model.safetensors" if path.is_dir() else path

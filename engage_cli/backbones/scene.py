@@ -72,7 +72,9 @@ class VideoEncoder:
             self.statistics = _KINETICS
         else:
             model, inflated = i3d.ResNet(), family == "i3d-inflated"
-            loading.load_checkpoint(model, weights, model.from_imagenet if inflated else model.from_kinetics)
+            loading.load_checkpoint(
+                model, weights, model.from_imagenet if inflated else model.from_kinetics
+            )
             self.statistics = loading.IMAGENET if inflated else _PYTORCHVIDEO
         self.model = loading.for_inference(model, device)
 

@@ -1,4 +1,3 @@
-
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 

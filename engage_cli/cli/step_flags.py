@@ -53,7 +53,12 @@ Grid = Annotated[int | None, _flag("tubes", "grid", "N", "Cells along each side 
 Full = Annotated[bool, option("--full", help="Also store the paper's 128x128 flow tubes.")]
 SceneModel = Annotated[
     str | None,
-    _flag("scene", "model", "NAME", "A Hugging Face image model, r3d-18, r2plus1d-18, i3d:FILE or i3d-inflated."),
+    _flag(
+        "scene",
+        "model",
+        "NAME",
+        "A Hugging Face image model, r3d-18, r2plus1d-18, i3d:FILE or i3d-inflated.",
+    ),
 ]
 SceneFrames = Annotated[int | None, _flag("scene", "frames", "N", "Frames of a clip to embed.")]
 SceneSize = Annotated[

@@ -54,7 +54,7 @@ class _Frames:
         allowed = 0.75 * np.maximum(self.motion(rows), self.motion(own))
         left = _rms(np.maximum(difference - allowed, 0))
         # A dim or plain picture must match more closely than a rich one.
-        left = left / min(1.0, float(_rms(self.at(own))[0]) / 20)
+        left = left / np.clip(_rms(self.at(own))[0] / 20, 0.4, 1)
         return np.asarray(np.where(_rms(difference) <= _NEAR, left, np.inf))
 
 

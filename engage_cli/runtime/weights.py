@@ -55,7 +55,10 @@ class Weights:
         return digest(path) if self.file else digest(*sorted(path.glob("*.safetensors")))
 
     def _missing(self, cause: str) -> EngageError:
-        what = self.file or f"a folder {self.repository or self.name} with its config.json and model.safetensors"
+        what = (
+            self.file
+            or f"a folder {self.repository or self.name} with its config.json and model.safetensors"
+        )
         return EngageError(
             f"The weights of {self.name} are not on this machine and could not be downloaded "
             f"({cause}). Run `engage models --download {self.name}` where there is a network, "
@@ -91,7 +94,9 @@ class Weights:
         else:
             from huggingface_hub import snapshot_download
 
-            snapshot_download(self.repository or self.name, allow_patterns=["*.json", "*.safetensors"])
+            snapshot_download(
+                self.repository or self.name, allow_patterns=["*.json", "*.safetensors"]
+            )
 
 
 def _torch_cache() -> Path:
@@ -138,9 +143,27 @@ KNOWN = {
             "BSD-3-Clause; trained on research-only data",
             "raft_small_C_T_V2-01064c6d.pth",
         ),
-        Weights("r3d-18", "embed-scene, paper", "BSD-3-Clause; trained on Kinetics", "r3d_18-b3b3357e.pth", video=True),
-        Weights("r2plus1d-18", "embed-scene --model", "BSD-3-Clause; trained on Kinetics", "r2plus1d_18-91a641e6.pth", video=True),
-        Weights("i3d-inflated", "embed-scene --model", "Apache-2.0; ImageNet only, no video", repository="timm/resnet50.a1_in1k", video=True),
+        Weights(
+            "r3d-18",
+            "embed-scene, paper",
+            "BSD-3-Clause; trained on Kinetics",
+            "r3d_18-b3b3357e.pth",
+            video=True,
+        ),
+        Weights(
+            "r2plus1d-18",
+            "embed-scene --model",
+            "BSD-3-Clause; trained on Kinetics",
+            "r2plus1d_18-91a641e6.pth",
+            video=True,
+        ),
+        Weights(
+            "i3d-inflated",
+            "embed-scene --model",
+            "Apache-2.0; ImageNet only, no video",
+            repository="timm/resnet50.a1_in1k",
+            video=True,
+        ),
     )
 }
 

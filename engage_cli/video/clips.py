@@ -99,13 +99,13 @@ def cut(recording: Recording, preset: str, window: int) -> list[Clip | InputErro
     origin = recording.found.origin
     single = is_one_clip(recording)
     paper = preset == "paper"
-    if single and origin and origin["settings"]["preset"] == "paper":
-        # Already looped or cut. The default preset takes the first pass of a loop.
-        seconds = recording.seconds if paper else min(recording.seconds, PAPER_SECONDS)
-        frames = (
-            np.arange(len(all_times)) if paper else recording.distinct[times < seconds - _SLACK]
-        )
-        return [Clip(recording.id, recording, 0.0, seconds, frames, all_times[frames], paper)]
+    if origin and "first_shown" in origin:  # Already looped or cut by the paper preset.
+        if paper:
+            frames = np.array(origin["first_shown"])
+            return [Clip(recording.id, recording, 0.0, recording.seconds, frames, all_times, True)]
+        seconds = min(recording.seconds, PAPER_SECONDS)
+        frames = recording.distinct[times < seconds - _SLACK]
+        return [Clip(recording.id, recording, 0.0, seconds, frames, all_times[frames], False)]
     edges = [0.0, recording.seconds] if single else window_edges(recording.seconds, window)
     bounds = [*np.searchsorted(times, np.array(edges[:-1]) - _SLACK), len(times)]
     clips: list[Clip | InputError] = []

@@ -1,6 +1,7 @@
 """Decoding chosen frames of a file, and noticing damage on the way."""
 
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -70,6 +71,10 @@ def _by_stamp(
         index = int(np.searchsorted(stamps, stamp or 0))
         return index if index < len(stamps) and stamps[index] == stamp else None
 
+    def drain() -> Iterator[VideoFrame]:
+        with suppress(av.FFmpegError):
+            yield from codec.decode(None)
+
     def frames() -> Iterator[VideoFrame]:
         begun = False
         for packet in packets(container, stream):
@@ -86,11 +91,13 @@ def _by_stamp(
             except av.FFmpegError:
                 sound = False
             if not sound and index is not None:
+                # Start afresh at the next keyframe. Going on would put the sound frames that the
+                # decoder still holds out of order.
                 failed.add(index)
-        try:
-            yield from codec.decode(None)
-        except av.FFmpegError:
-            return
+                yield from drain()
+                codec.flush_buffers()
+                begun = False
+        yield from drain()
 
     following, broken = int(np.searchsorted(stamps, key)), False
     for frame in frames():

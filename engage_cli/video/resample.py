@@ -29,7 +29,9 @@ class Resampled:
         own = settings["normalize"]
         self.recording = recording
         self.paper = settings["preset"] == "paper"
-        self.rate = standard_rate(own["rate"] or recording.rate, 1e9 if own["rate"] else recording.seconds)
+        self.rate = standard_rate(
+            own["rate"] or recording.rate, 1e9 if own["rate"] else recording.seconds
+        )
         side = own["size"] or max(recording.size)
         self.size = (side, side) if self.paper else fit(recording.size, (side, side))
         self.fitted = self.paper and clips.is_one_clip(recording)
@@ -77,6 +79,7 @@ class Resampled:
     def origin(self) -> Json:
         """Describe the result, once its frames have been read."""
         recording, shown = self.recording, self.shown
+        _, first, which = np.unique(shown, return_index=True, return_inverse=True)
         original = {
             "seconds": recording.seconds,
             "rate": recording.rate,
@@ -92,6 +95,8 @@ class Resampled:
             "changed": self._changes(),
             "distinct": pack_mask(np.r_[True, np.diff(shown) != 0]),
             "damaged": pack_mask(self._damaged[shown]),
+            # So that later steps work on each frame of a loop once.
+            **({"first_shown": first[which].tolist()} if self.fitted else {}),
         }
 
     def _changes(self) -> Json:

@@ -177,9 +177,13 @@ def repair_times(stamps: Sequence[int | None], base: float, rate: float) -> Floa
     values = np.concatenate([np.sort(part) for part in np.split(values, restarts)])
     steps = np.diff(values) / np.diff(known)
     usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1 / rate
+    steps[restarts - 1] = usual
     intervals = np.full(len(stamps) - 1, usual)
-    intervals[known[0] : known[-1]] = np.repeat(np.where(steps > 0, steps, usual), np.diff(known))
-    return np.concatenate([[0.0], np.cumsum(intervals)])
+    intervals[known[0] : known[-1]] = np.repeat(steps, np.diff(known))
+    times = np.concatenate([[0.0], np.cumsum(intervals)])
+    # Frames that share a time are spread out until the timestamps catch up.
+    least = np.arange(len(times)) * min(usual, float(intervals[intervals > 0].min(initial=usual)))
+    return np.asarray(np.maximum.accumulate(times - least) + least)
 
 
 def _check_length(path: Path, times: Floats) -> None:

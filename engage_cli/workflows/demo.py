@@ -53,7 +53,14 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     clips, features, labels = folder / "clips", folder / "features", folder / "labels.csv"
     model, lesson = folder / "model.engage", folder / "lesson.mp4"
     design, method = Design(LabelSource([labels]), group="room"), Method(seed=abs(seed))
-    labelled = (features, "--labels", labels, "--group", "room", *["--seed", abs(seed)] * bool(seed))
+    labelled = (
+        features,
+        "--labels",
+        labels,
+        "--group",
+        "room",
+        *["--seed", abs(seed)] * bool(seed),
+    )
 
     def typed(*words: object) -> str:
         return shlex.join(["engage", *map(str, words)])
@@ -73,6 +80,9 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     lines = list(predict(model, [lesson], options))
     write_lines(lines, folder / "predictions.jsonl", "predictions")
     for line, drawn in zip(lines, _LESSON, strict=True):
-        sure, students = line["probabilities"][line["label"]], count(len(line["students"]), "student")
+        sure, students = (
+            line["probabilities"][line["label"]],
+            count(len(line["students"]), "student"),
+        )
         yield f"{clock(line['start'])}  {line['label']:<4} ({sure:.0%}, {students}); drawn as {drawn}"
     yield _OWN_VIDEO

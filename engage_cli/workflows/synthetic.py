@@ -47,14 +47,18 @@ class _Pen:
         self.draw, self.pupil, self.unit = draw, pupil, pupil.size * _FINE
 
     def place(self, point: Point) -> Point:
-        return self.pupil.x * _FINE + point[0] * self.unit, self.pupil.y * _FINE - point[1] * self.unit
+        return self.pupil.x * _FINE + point[0] * self.unit, self.pupil.y * _FINE - point[
+            1
+        ] * self.unit
 
     def oval(self, centre: Point, width: float, height: float, colour: Colour) -> None:
         (x, y), a, b = self.place(centre), width * self.unit, height * self.unit
         self.draw.ellipse((x - a, y - b, x + a, y + b), colour)
 
     def limb(self, points: Sequence[Point], width: float, colour: Colour) -> None:
-        self.draw.line([self.place(point) for point in points], colour, round(2 * width * self.unit))
+        self.draw.line(
+            [self.place(point) for point in points], colour, round(2 * width * self.unit)
+        )
         for point in points:
             self.oval(point, width, width, colour)
 
@@ -75,7 +79,12 @@ def _draw_head(pen: _Pen, x: float, y: float, turn: float, asleep: bool) -> None
     for side in (-1, 1):
         eye = x + side * 0.058
         pen.limb([(eye - 0.025, y + 0.05), (eye + 0.025, y + 0.05)], 0.006, pupil.hair)
-        pen.oval((eye, y + 0.01), 0.028, 0.004 if asleep else 0.016, (40, 30, 30) if asleep else (250,) * 3)
+        pen.oval(
+            (eye, y + 0.01),
+            0.028,
+            0.004 if asleep else 0.016,
+            (40, 30, 30) if asleep else (250,) * 3,
+        )
         if not asleep:
             pen.oval((eye + 0.012 * turn, y + 0.01), 0.013, 0.014, (40, 30, 30))
     pen.oval((x, y - 0.05), 0.02, 0.022, _shade(pupil.skin, 0.85))
@@ -88,7 +97,17 @@ def _draw_pupil(pen: _Pen, level: str, t: float, phase: float) -> None:
     sway = math.sin(1.7 * t + 7 * phase)
     lean = {"high": 0.0, "mid": 0.1 * sway, "low": 0.12 if phase > 0.5 else -0.12}[level]
     top = 0.52 + 0.004 * sway if level == "low" else 0.72
-    pen.shape([(-0.23, -0.1), (0.23, -0.1), (lean + 0.27, top - 0.06), (lean + 0.08, top + 0.03), (lean - 0.08, top + 0.03), (lean - 0.27, top - 0.06)], pupil.shirt)
+    pen.shape(
+        [
+            (-0.23, -0.1),
+            (0.23, -0.1),
+            (lean + 0.27, top - 0.06),
+            (lean + 0.08, top + 0.03),
+            (lean - 0.08, top + 0.03),
+            (lean - 0.27, top - 0.06),
+        ],
+        pupil.shirt,
+    )
     pen.limb([(lean, top), (lean * 1.3, top + 0.1)], 0.06, _shade(pupil.skin, 0.85))
     desk = (150, 108, 66)
     pen.shape([(-0.55, 0.02), (0.55, 0.02), (0.62, -0.2), (-0.62, -0.2)], _shade(desk, 1.25))

@@ -1,0 +1,24 @@
+BIN := .venv/bin
+
+.PHONY: demo install dev test lint docs
+
+demo: install
+	$(BIN)/engage demo
+
+install:
+	@bin/install
+
+dev:
+	@bin/install dev
+
+test: dev
+	$(BIN)/pytest
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m engage_cli.cli.manual

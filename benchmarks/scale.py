@@ -1,0 +1,105 @@
+"""Memory and time on a long recording and on many clips.
+
+    python benchmarks/scale.py long    # 6 against 60 minutes, through every step
+    python benchmarks/scale.py many    # 7,000 clips of 9 students: loading and the audit
+
+Both use synthetic input. `long` shrinks the networks' pictures so that it ends in minutes on a
+laptop; what it shows is how cost grows with length, not the cost itself.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from footage import write_video
+from scipy import ndimage
+from timing import timed
+
+from engage_cli.formats import fingerprint
+from engage_cli.formats.features import Features
+from engage_cli.formats.store import Entry
+from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.learning.study import Design, Study
+from engage_cli.steps.options import RunOptions
+from engage_cli.workflows.synthetic import Classroom
+from engage_cli.workflows.train import load_task
+
+COMMANDS = {
+    "normalize": "engage normalize lesson.mp4 -o normal -q",
+    "flow": "engage flow lesson.mp4 -o flow.zarr --size 96 -q",
+    "detect": "engage detect lesson.mp4 -o detections.jsonl --size 192 --rate 0.2 -q",
+    "track": "engage track detections.jsonl -o tracks.jsonl -q",
+    "tubes": "engage tubes tracks.jsonl --flow flow.zarr -o tubes.zarr -q",
+    "embed-scene": "engage embed-scene lesson.mp4 -o scene.zarr --size 112 --frames 1 -q",
+    "extract": "engage extract lesson.mp4 -o features --flow-size 96 --detect-size 192 "
+    "--detect-rate 0.2 --scene-size 112 --scene-frames 1 -q",
+}
+
+
+def long_recording(scratch):
+    loop = [
+        f.to_ndarray(width=320, height=180, format="rgb24")
+        for f in Classroom((0,)).frames("high", 5)
+    ]
+    results = {}
+    for minutes in (6, 60):
+        folder = scratch / str(minutes)
+        write_video(
+            folder / "lesson.mp4",
+            (loop[n % 50] for n in range(minutes * 600)),
+            10,
+            options={"crf": "23"},
+        )
+        for name, command in COMMANDS.items():
+            results.setdefault(name, []).extend(timed(command, folder))
+    print(
+        "| command | 6 min, s | 6 min, MB | 60 min, s | 60 min, MB |\n| --- | --- | --- | --- | --- |"
+    )
+    for name, own in results.items():
+        print(f"| `{name}` | {own[0]:.1f} | {own[1]:.0f} | {own[2]:.1f} | {own[3]:.0f} |")
+
+
+def many_clips(scratch, clips=7000, recordings=70):
+    random, settings = np.random.default_rng(0), {"preset": "default", "window": 10}
+    channels = [*(f"flow{n}" for n in range(27)), "x1", "y1", "x2", "y2", "present"]
+    tokens = random.random((9, 50, 32), np.float32)
+    tokens[..., 27:] = (0.1, 0.2, 0.3, 0.6, 1)
+    scene = random.standard_normal((4, 85, 384)).astype(np.float16)
+    rooms = 128 + 300 * ndimage.gaussian_filter(
+        random.standard_normal((recordings, 12, 16)), (0, 1.5, 1.5)
+    )
+    motion = {"channels": channels, "students": list(range(9)), "rate": 5}
+    grid = {"grid": [7, 12], "times": [1, 4, 6, 9], "region": [0, 0, 1280, 720]}
+    with (
+        StoreWriter(scratch / "tubes.zarr", "tubes", settings) as tubes,
+        StoreWriter(scratch / "scene.zarr", "scene", settings) as scenes,
+    ):
+        for n in range(clips):
+            name = f"{n % 3}/view{n}"
+            thumbnails = (rooms[n % recordings] + random.normal(0, 2, (51, 12, 16))).clip(0, 255)
+            own = {
+                "thumbnails": fingerprint.pack(thumbnails.astype(np.uint8)),
+                "rate": 30,
+                "codec": "h264",
+                "size": [1280, 720],
+            }
+            header = dict.fromkeys(("clip", "recording", "source", "footage"), name)
+            header.update(start=0, seconds=10, size=[1280, 720], fingerprint=own)
+            tubes.write(Entry({**header, **motion}, tokens))
+            scenes.write(Entry({**header, **grid}, scene))
+    seconds, memory = timed("engage audit . -o groups.csv", scratch)
+    groups = {row.split(",")[1] for row in (scratch / "groups.csv").read_text().splitlines()[1:]}
+    print(
+        f"engage audit: {seconds:.1f} s, {memory:.0f} MB, {len(groups)} groups for {recordings} recordings"
+    )
+    began, options = time.perf_counter(), RunOptions()
+    features = Features([scratch], options.reporter)
+    load_task(features, Study(features.headers, Design(split="random"), options.reporter), options)
+    print(f"Loading for training: {time.perf_counter() - began:.1f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        {"long": long_recording, "many": many_clips}[sys.argv[1]](Path(folder))
