@@ -13,6 +13,8 @@ from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX, cell_weights
 
 Floats = NDArray[Any]
+APPEARANCE = ("look", "contrast")
+"""The blocks of a summary that come from under the students' boxes."""
 _CELLS = (2, 3)
 """Rows and columns into which a student's box is split for their appearance."""
 _FLOOR = 0.01
@@ -50,7 +52,7 @@ def make_example(entries: Mapping[str, Entry]) -> Example:
         summary["motion"] = np.concatenate([_mean(moves), peak, [np.log1p(len(moves))]])
     if tubes and scene and all(scene.attrs["grid"]) and BOX[0] in tubes.attrs["channels"]:
         looks = _looks(tubes, scene, present)
-        summary["look"], summary["contrast"] = np.split(_mean(looks[seen]), 2)
+        summary.update(zip(APPEARANCE, np.split(_mean(looks[seen]), 2), strict=True))
     if not all(np.isfinite(part).all() for part in (motion, whole, looks)):
         raise InputError(header["clip"], "its features are not all finite. Extract it again")
     students = tubes.attrs["students"] if tubes else []

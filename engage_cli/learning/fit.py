@@ -10,6 +10,7 @@ from engage_cli import __version__
 from engage_cli.formats.common import Json
 from engage_cli.learning.calibration import balanced_weights, fit_scales
 from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.examples import APPEARANCE
 from engage_cli.learning.folds import Fold, Rows, inner_folds, leak
 from engage_cli.learning.linear import fit_linear
 from engage_cli.learning.model import Model
@@ -70,11 +71,10 @@ def fit(
     ]
     best = max(candidates, key=lambda one: (round(one.macro_f1, 4), -one.loss))
     recipe, held_out, linear = best.networks[0].recipe, {"network": best.logits}, None
-    chosen: Json = {}
     if recipe["linear"]:
-        unused = () if recipe["appearance"] else ("look", "contrast")
+        unused = () if recipe["appearance"] else APPEARANCE
         blocks = {name: block for name, block in data.summary.items() if name not in unused}
-        linear, held_out["linear"], chosen = fit_linear(blocks, rows, targets, classes, folds)
+        linear, held_out["linear"] = fit_linear(blocks, rows, targets, classes, folds)
     truth = np.concatenate([targets[inner.test] for inner in folds])
     scales = fit_scales(list(held_out.values()), truth, balanced_weights(truth, classes)[truth])
     description = {
@@ -92,7 +92,6 @@ def fit(
             "validated_by_group": not leak(folds, task.groups),
             "seed": method.seed,
             "epoch": best.epoch,
-            **chosen,
             "version": __version__,
         },
     }

@@ -1,17 +1,17 @@
 """A linear model on a clip's summary: discriminant analysis with shrinkage.
 
 With a few dozen clips it beats any network. It has a closed form in which every shrinkage costs
-one product, so choosing by inner validation is free; scikit-learn's would start anew for each.
+one product, so weighing them by inner validation is cheap; scikit-learn's would start anew for each.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engage_cli.learning.calibration import balanced_weights, fit_scales, log_loss
+from engage_cli.learning.calibration import balanced_weights, fit_scales, log_loss, log_softmax
 from engage_cli.learning.folds import Fold, Rows
 
 Floats = NDArray[Any]
@@ -42,49 +42,63 @@ class Linear:
         return logits
 
 
-def _solve(blocks: Blocks, rows: Rows, targets: Rows, classes: int, motion: float) -> list[Linear]:
-    """Give a model for each shrinkage, with equal priors as the networks' class weights have."""
-    means, scales = [], []
-    for name, block in blocks.items():
-        mean, spread = moments(block[rows])
-        means.append(mean)
-        # Each block has the same total variance, however many features it has.
-        scales.append((motion if name == "motion" else 1) / (spread * np.sqrt(len(spread))))
-    mean, scale, own = np.concatenate(means), np.concatenate(scales), targets[rows]
-    x = np.nan_to_num(np.concatenate([b[rows] for b in blocks.values()], 1) - mean) * scale
-    counts = np.bincount(own, minlength=classes)
-    centres = np.eye(classes)[own].T @ x / np.maximum(counts, 1)[:, None]
-    within = (x - centres[own]) / np.sqrt(len(x))
+def _discriminants(x: Floats, targets: Rows, classes: int) -> Iterator[tuple[Floats, Floats]]:
+    """Yield weights and bias for each shrinkage, with equal priors as the class weights give."""
+    counts = np.bincount(targets, minlength=classes)
+    centres = np.eye(classes)[targets].T @ x / np.maximum(counts, 1)[:, None]
+    within = (x - centres[targets]) / np.sqrt(len(x))
     if len(x) < x.shape[1]:
         _, singular, axes = np.linalg.svd(within, full_matrices=False)
         variance, axes = singular**2, axes.T
     else:
         variance, axes = np.linalg.eigh(within.T @ within)
-    models, ends = [], np.cumsum([len(part) for part in means])
     for shrinkage in _SHRINKAGES:
-        weight = (centres - (centres @ axes * (variance / (variance + shrinkage))) @ axes.T).T
-        # Scaled so that the training clips' scores have unit spread, whatever their number.
-        weight /= max(float((x @ weight).std()), 1e-12)
-        bias = np.where(counts, -0.5 * (centres * weight.T).sum(1), -30.0)
-        parts = np.split(np.vstack([mean, weight.T * scale]), ends[:-1], 1)
-        models.append(Linear({"bias": bias, **dict(zip(blocks, parts, strict=True))}))
+        weight = centres - (centres @ axes * (variance / (variance + shrinkage))) @ axes.T
+        # The training clips' scores get unit spread, so that the candidates can be averaged.
+        weight /= max(float((x @ weight.T).std()), 1e-12)
+        yield weight, np.where(counts, -0.5 * (centres * weight).sum(1), -30.0)
+
+
+def _candidates(blocks: Blocks, rows: Rows, targets: Rows, classes: int) -> list[Linear]:
+    known = {name: moments(block[rows]) for name, block in blocks.items()}
+    centred = np.concatenate([np.nan_to_num(blocks[n][rows] - known[n][0]) for n in blocks], 1)
+    mean, spread = (np.concatenate(part) for part in zip(*known.values(), strict=True))
+    widths = [block.shape[1] for block in blocks.values()]
+    block_of = np.repeat(list(blocks), widths)
+    motions = _MOTION_WEIGHTS if "motion" in blocks and len(blocks) > 1 else (1.0,)
+    models = []
+    for motion in motions:
+        # Each block has the same total variance, however many features it has.
+        scale = (
+            np.where(block_of == "motion", motion, 1) / spread / np.repeat(np.sqrt(widths), widths)
+        )
+        for weight, bias in _discriminants(centred * scale, targets[rows], classes):
+            table = np.vstack([mean, weight * scale])
+            models.append(Linear({"bias": bias, **{n: table[:, block_of == n] for n in blocks}}))
     return models
 
 
 def fit_linear(
     blocks: Blocks, rows: Rows, targets: Rows, classes: int, folds: list[Fold]
-) -> tuple[Linear, Floats, dict[str, float]]:
-    """Give the model on all rows, its logits on the folds' held-out rows, and what was chosen."""
+) -> tuple[Linear, Floats]:
+    """Give the model on all rows, and its logits on the folds' held-out rows.
+
+    The candidates are averaged by their validation loss, the more sharply the more clips there
+    are. Picking the best of them on a few dozen clips would mostly pick noise.
+    """
     truth = np.concatenate([targets[fold.test] for fold in folds])
     weights = balanced_weights(truth, classes)[truth]
-    tried = []
-    for motion in _MOTION_WEIGHTS if "motion" in blocks and len(blocks) > 1 else (1.0,):
-        solved = [_solve(blocks, fold.train, targets, classes, motion) for fold in folds]
-        for index in range(len(_SHRINKAGES)):
-            held_out = [own[index](blocks, f.test) for own, f in zip(solved, folds, strict=True)]
-            logits = np.concatenate(held_out)
-            loss = log_loss(logits * fit_scales([logits], truth, weights)[0], truth, weights)
-            tried.append((loss, motion, index, logits))
-    _, motion, index, logits = min(tried, key=lambda one: one[0])
-    chosen = {"shrinkage": _SHRINKAGES[index], "motion_weight": motion}
-    return _solve(blocks, rows, targets, classes, motion)[index], logits, chosen
+    by_fold = [
+        [m(blocks, fold.test) for m in _candidates(blocks, fold.train, targets, classes)]
+        for fold in folds
+    ]
+    held_out = np.concatenate(by_fold, 1)
+    losses = [
+        log_loss(own * fit_scales([own], truth, weights)[0], truth, weights) for own in held_out
+    ]
+    shares = np.exp(log_softmax(-np.sqrt(len(truth)) * np.array([losses]))[0])
+    models = _candidates(blocks, rows, targets, classes)
+    arrays = {
+        name: np.tensordot(shares, [m.arrays[name] for m in models], 1) for name in models[0].arrays
+    }
+    return Linear(arrays), np.tensordot(shares, held_out, 1)
