@@ -81,9 +81,8 @@ def main():
         for split in ("random", "grouped"):
             design = Design(LabelSource([labels]), split=split)
             metrics = cross_validate([scene], arguments.output / split, design)
-            print(
-                f"{split}: balanced accuracy {with_interval(metrics['balanced_accuracy'])}, chance 0.333"
-            )
+            score = with_interval(metrics["balanced_accuracy"])
+            print(f"{split}: balanced accuracy {score}, where chance is 0.333")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,8 @@ def long_recording(scratch):
         for name, command in COMMANDS.items():
             results.setdefault(name, []).extend(timed(command, folder))
     print(
-        "| command | 6 min, s | 6 min, MB | 60 min, s | 60 min, MB |\n| --- | --- | --- | --- | --- |"
+        "| command | 6 min, s | 6 min, MB | 60 min, s | 60 min, MB |\n"
+        "| --- | --- | --- | --- | --- |"
     )
     for name, own in results.items():
         print(f"| `{name}` | {own[0]:.1f} | {own[1]:.0f} | {own[2]:.1f} | {own[3]:.0f} |")
@@ -92,7 +93,8 @@ def many_clips(scratch, clips=7000, recordings=70):
     seconds, memory = timed("engage audit . -o groups.csv", scratch)
     groups = {row.split(",")[1] for row in (scratch / "groups.csv").read_text().splitlines()[1:]}
     print(
-        f"engage audit: {seconds:.1f} s, {memory:.0f} MB, {len(groups)} groups for {recordings} recordings"
+        f"engage audit: {seconds:.1f} s, {memory:.0f} MB, "
+        f"{len(groups)} groups for {recordings} recordings"
     )
     began, options = time.perf_counter(), RunOptions()
     features = Features([scratch], options.reporter)

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--clips 6] [--device cpu]
 
-The clips are people/classroom.mp4, scaled up and played there and back at 30 fps, with sensor noise.
+The clips are people/classroom.mp4, scaled up, looped at 30 fps and given sensor noise.
 Each command runs on one clip and on all, which parts its start-up from the cost of a further clip.
 """
 
@@ -53,12 +53,12 @@ def main():
             for name, command in COMMANDS.items():
                 results.setdefault(name, []).append(timed(command.format(flags=flags), folder))
         print(
-            "| command | one clip, s | each further clip, s | peak memory, MB |\n| --- | --- | --- | --- |"
+            "| command | one clip, s | each further clip, s | peak memory, MB |\n"
+            "| --- | --- | --- | --- |"
         )
         for name, ((one, _), (all, memory)) in results.items():
-            print(
-                f"| `{name}` | {one:.1f} | {max(0, all - one) / (arguments.clips - 1):.2f} | {memory:.0f} |"
-            )
+            further = max(0, all - one) / (arguments.clips - 1)
+            print(f"| `{name}` | {one:.1f} | {further:.2f} | {memory:.0f} |")
         for name in ("features", "flow.zarr"):
             size = sum(path.stat().st_size for path in (folder / name).rglob("*") if path.is_file())
             print(f"{name}: {size / arguments.clips / 1e6:.2f} MB a clip")

@@ -3,23 +3,21 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
+
+# A process inherits its parent's peak memory, so a small one stands between.
+_WATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(["bash", "-o", "pipefail", "-c", sys.argv[1]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def timed(command, folder):
     """Run a shell command. Give its seconds, and the peak memory of its largest process in MB."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    began = time.perf_counter()
-    job = subprocess.Popen(
-        ["bash", "-o", "pipefail", "-c", command],
-        cwd=folder,
-        env={**os.environ, "PATH": path},
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(job.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    return time.perf_counter() - began, usage.ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    words = [sys.executable, "-c", _WATCH, command]
+    said = subprocess.check_output(words, cwd=folder, env={**os.environ, "PATH": path})
+    seconds, memory = map(float, said.split())
+    return seconds, memory / (2**20 if sys.platform == "darwin" else 2**10)

@@ -27,7 +27,8 @@ def study(tmp_path, monkeypatch):
     Path("labels.csv").write_text("\n".join(rows))
     Path("bin").mkdir()
     Path("bin/engage").write_text(
-        f"#!{sys.executable}\nimport sys\nsys.path += {[str(ROOT / 'tests'), str(ROOT / 'benchmarks')]}\n"
+        f"#!{sys.executable}\nimport sys\n"
+        f"sys.path += {[str(ROOT / 'tests'), str(ROOT / 'benchmarks')]}\n"
         "if sys.argv[1] in ('detect', 'embed-scene', 'extract'):\n"
         "    import fakes\n    fakes.use_quick_networks(setattr)\n"
         "from engage_cli.cli.main import main\nmain()\n"

@@ -252,3 +252,7 @@ def test_engagenet_as_shipped(data):
     assert found.classes == ["not-engaged", "barely-engaged", "engaged", "highly-engaged"]
     assert sorted(found.groups.names) == ["1", "12"] and list(found.parts()) == ["train"]
     assert len(found.labels.notes["clips of a dropped class"]) == 1
+
+
+def test_the_group_column_is_never_taken_for_the_label(read):
+    assert read("clip,class,rating\nlow/b,7b,high\n", group="Class").classes == ["high"]

@@ -197,7 +197,7 @@ def test_a_seed_reproduces_a_model(engage, trained):
 
 def test_prediction_takes_any_number_of_students_and_marks_the_unfamiliar(engage, trained):
     random = np.random.default_rng(1)
-    usual = random.normal(0, 0.05, (4, 10, 2)) + [[[0, 0.3]], [[0, 0]], [[0, 0]], [[0, 0]]]
+    usual = random.normal(0, 0.05, (4, 10, 2)) + np.outer([1, 0, 0, 0], [0, 0.3])[:, None]
     clips = {
         "crowd": (random.normal(size=(60, 75, 2)), random.normal(size=32)),
         "nobody": (np.zeros((0, 1, 2)), random.normal(size=32)),

@@ -7,6 +7,8 @@ import zarr
 from fakes import assert_same, blocks, contents, counter, number_in, texture
 from footage import read_video, write_video
 
+from engage_cli.steps.normalize import normalize
+
 
 @pytest.mark.parametrize(
     ("frames", "rate", "wanted"),
@@ -122,3 +124,12 @@ def test_frames_give_the_features_of_their_video(engage):
     )
     assert_same({"v": a}, {"v": b})
     assert a.tolist() == [[-5, 0]] * 10
+
+
+def test_a_stopped_job_leaves_a_folder_that_readers_refuse(engage):
+    blocks("raw/a.mp4", 0.5), blocks("raw/b.mp4", 0.5, seed=1)
+    job = normalize(["raw"], "clips")
+    next(job), job.close()
+    assert "clips is unfinished" in engage("flow", "clips", "-o", "f.zarr", status=1).err
+    engage("normalize", "raw", "-o", "clips")
+    engage("flow", "clips", "-o", "f.zarr")

@@ -35,7 +35,8 @@ def test_pipe_extract_and_predict_agree_on_real_video(engage, data):
         Path("raw", name).parent.mkdir(exist_ok=True, parents=True)
         shutil.copy(data / "people" / f"{Path(name).name}.mp4", f"raw/{name}.mp4")
     engage("flow", "raw", "-o", "flow.zarr"), engage("embed-scene", "raw", "-o", "scene.zarr")
-    pipe = "engage detect raw | engage track | tee tracks.jsonl | engage tubes --flow flow.zarr -o tubes.zarr"
+    pipe = "engage detect raw | engage track | tee tracks.jsonl"
+    pipe += " | engage tubes --flow flow.zarr -o tubes.zarr"
     subprocess.run(["bash", "-o", "pipefail", "-c", pipe], check=True)
     engage("extract", "raw", "-o", "features")
     for store in ("tubes.zarr", "scene.zarr"):

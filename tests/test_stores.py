@@ -61,7 +61,11 @@ def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault):
         assert (finished / "tracks.jsonl").read_text() == (
             tmp_path / "whole/tracks.jsonl"
         ).read_text()
-        assert sorted(os.listdir(finished)) == ["scene.zarr", "tracks.jsonl", "tubes.zarr"]
+        assert sorted(path.name for path in finished.iterdir()) == [
+            "scene.zarr",
+            "tracks.jsonl",
+            "tubes.zarr",
+        ]
     assert partial >= 4
 
 
@@ -113,7 +117,7 @@ def test_two_writers_lose_nothing(tmp_path):
         == set(Store(tmp_path / "s.zarr").clips())
         == {*clips[0], *clips[1]}
     )
-    assert os.listdir(tmp_path) == ["s.zarr"]
+    assert list(tmp_path.iterdir()) == [tmp_path / "s.zarr"]
 
 
 def test_two_extracts_into_one_folder(tmp_path):

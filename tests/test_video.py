@@ -252,3 +252,15 @@ def test_restarted_timestamps_follow_on(tmp_path):
     part = counter(tmp_path / "part.ts", 60).read_bytes()
     (tmp_path / "joined.ts").write_bytes(part + part)
     assert opened(tmp_path / "joined.ts").seconds == pytest.approx(4, abs=0.01)
+
+
+def test_reserved_colour_tags_are_read(engage):
+    def reserve(stream):
+        codec = stream.codec_context
+        codec.colorspace = codec.color_trc = codec.color_primaries = 3
+
+    write_video("v.mkv", [texture()] * 2, codec="libvpx-vp9", prepare=reserve)
+    write_video("w.mp4", [texture()] * 2, prepare=reserve)
+    engage("normalize", "v.mkv", "w.mp4", "-o", "frames.zarr")
+    for frames in contents("frames.zarr").values():
+        assert np.abs(frames[0] - texture().astype(int)).mean() < 8

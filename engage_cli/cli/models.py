@@ -35,6 +35,7 @@ def models(
     rows = [("model", "used by", "licence", "state")]
     for weights in map(weights_of, wanted):
         path = weights.fetch() if download else weights.find()
-        rows.append((weights.name, weights.use, weights.licence, str(path or "not downloaded")))
+        missing = f"not downloaded ({weights.file})" if weights.file else "not downloaded"
+        rows.append((weights.name, weights.use, weights.licence, str(path or missing)))
     widths = [max(len(row[column]) for row in rows) for column in range(3)] + [0]
     shared.print_rows("  ".join(map(str.ljust, row, widths)) for row in rows)

@@ -74,7 +74,7 @@ def command(*shown: str, **bundles: Callable[..., Any]) -> Callable[[Handler], H
     """Add the shared flags to a handler, which gets them as its first parameter, a `RunOptions`.
 
     `shown` names those that matter to it, besides --quiet and --debug. Each of `bundles` is a
-    function whose parameters become flags, and whose result is the handler's parameter of that name.
+    function whose parameters become flags, and whose result the handler gets under that name.
     """
 
     def decorate(handler: Handler) -> Handler:

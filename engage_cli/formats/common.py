@@ -76,6 +76,13 @@ def differences(found: Json, wanted: Json) -> str:
     return some(walk(found, wanted, ""), most=3)
 
 
+def other_settings(output: object, change: str) -> EngageError:
+    return EngageError(
+        f"{output} was made with other settings ({change}). "
+        "Choose another output, or replace it with --overwrite."
+    )
+
+
 def id_fault(clip: str) -> str | None:
     """Say why an id cannot name an array below a store, if it cannot."""
     for part in clip.split("/"):

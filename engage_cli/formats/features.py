@@ -81,7 +81,7 @@ class Features:
         return headers
 
     def read(self, clip: str) -> dict[str, Entry]:
-        return {kind: store.read(clip) for kind, (store, _) in self._held[clip].items()}
+        return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._held[clip].items()}
 
 
 def open_stores(paths: Sequence[StrPath]) -> list[Store]:

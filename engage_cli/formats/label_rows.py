@@ -50,8 +50,10 @@ def read_rows(
     """Read every table. `extra` names further columns that help to find the header."""
     given = [column_key(name) for name in (label_column, clip_column, *extra) if name]
     known = {*CLIP_COLUMNS, *_LABEL, *(key for keys in _ALIASES.values() for key in keys), *given}
+    # In a table of clip, class and rating, --group class says that class is not the label.
+    guesses = [key for key in _LABEL if key == "label" or key not in map(column_key, extra)]
     tables = [table for path in paths for table in read_tables(path, known)]
-    return [row for table in tables for row in _rows(table, label_column, clip_column)]
+    return [row for table in tables for row in _rows(table, label_column, clip_column, guesses)]
 
 
 def _choose(table: Table, given: str | None, usual: Sequence[str], flag: str) -> str | None:
@@ -75,8 +77,10 @@ def _with_header(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def _rows(table: Table, label_column: str | None, clip_column: str | None) -> Iterator[Row]:
-    label = _choose(table, label_column, _LABEL, "--label-column")
+def _rows(
+    table: Table, label_column: str | None, clip_column: str | None, guesses: Sequence[str]
+) -> Iterator[Row]:
+    label = _choose(table, label_column, guesses, "--label-column")
     if table.columns is None:
         table, label = _with_header(table), "label"
     clip = _choose(
@@ -86,6 +90,7 @@ def _rows(table: Table, label_column: str | None, clip_column: str | None) -> It
     timed = bool(special["start"] and special["end"])
     columns = list(filter(None, table.columns or []))
     rest = [key for key in columns if key not in (clip, label, *special.values())]
+    rest = [key for key in rest if key in guesses or key not in _LABEL]
     if clip is None and label and len(rest) == 1 and not timed:
         clip = rest.pop()
     if label is None and len(rest) == 1:

@@ -98,7 +98,8 @@ def assign_labels(
     if not by_clip:
         remedy = "Check the names in" if source.tables else "Sort them into folders, or give"
         raise EngageError(
-            f"None of the clips, such as {some(sorted(headers), 2)}, has a label. {remedy} --labels."
+            f"None of the clips, such as {some(sorted(headers), 2)}, has a label. "
+            f"{remedy} --labels."
         )
     classes, ordinal = order_classes(set(by_clip.values()), source.classes)
     return Labels(by_clip, fields, classes, ordinal, dict(notes))

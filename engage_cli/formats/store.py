@@ -1,6 +1,7 @@
 """Reading zarr stores: an array a clip, with its meaning in the attributes."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from zarr.storage import LocalStore, StorePath
 
 from engage_cli.formats.common import Json, check_format
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
@@ -60,6 +62,7 @@ class Store:
         if not path.exists():
             raise UsageError(f"{path}: no such store.")
         self.path = path
+        self._root = StorePath(LocalStore(path, read_only=True))
         root = read_attributes(path) or {}
         self.kind = check_format(root, path, *kinds)
         if "clip" in root:
@@ -80,17 +83,21 @@ class Store:
         return dict(walk_clips(self.path))
 
     def array(self, clip: str) -> zarr.Array[Any]:
-        path = self.path / clip
-        path = path / MAIN if (path / MAIN).is_dir() else path
-        array = zarr.open_array(path, mode="r", zarr_format=3)
+        name = f"{clip}/{MAIN}" if (self.path / clip / MAIN).is_dir() else clip
+        # From the metadata, since opening by path costs more than reading a clip does.
+        metadata = json.loads((self.path / name / METADATA).read_bytes())
+        array = zarr.Array.from_dict(self._root / name, metadata)
         # zarr reads a missing chunk, as after a broken copy, as zeros. Every chunk is written.
-        if array.size and sum(1 for _ in path.glob("c.*")) != array.nchunks:
+        chunks = sum(file.name.startswith("c.") for file in os.scandir(self.path / name))
+        if array.size and chunks != array.nchunks:
             raise FileNotFoundError("a chunk is missing")
         return array
 
-    def read(self, clip: str) -> Entry:
+    def read(self, clip: str, attrs: Json | None = None) -> Entry:
+        """Read a clip. `attrs` spares reading those again that `clips` gave."""
         with self.reading(clip):
-            return Entry(read_attributes(self.path / clip) or {}, np.asarray(self.array(clip)[...]))
+            attrs = attrs or read_attributes(self.path / clip) or {}
+            return Entry(attrs, np.asarray(self.array(clip)[...]))
 
     @contextmanager
     def reading(self, clip: str) -> Iterator[None]:

@@ -17,7 +17,14 @@ import zarr
 from numpy.typing import DTypeLike
 from zarr.codecs import BloscCodec
 
-from engage_cli.formats.common import Json, check_format, differences, format_name, id_fault
+from engage_cli.formats.common import (
+    Json,
+    check_format,
+    differences,
+    format_name,
+    id_fault,
+    other_settings,
+)
 from engage_cli.formats.store import MAIN, METADATA, Entry, read_attributes, walk_clips
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError
@@ -105,10 +112,7 @@ class StoreWriter:
         check_format(root, self.path)
         change = differences(root["settings"], self.settings)
         if change and not self.overwrite:
-            raise EngageError(
-                f"{self.path} was made with other settings ({change}). "
-                "Choose another output, or replace it with --overwrite."
-            )
+            raise other_settings(self.path, change)
         return None if change else root
 
     def __enter__(self) -> Self:

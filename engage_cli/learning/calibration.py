@@ -29,7 +29,7 @@ def log_loss(logits: Floats, truth: Rows, weights: Floats) -> float:
 
 
 def fit_scales(parts: Sequence[Floats], truth: Rows, weights: Floats) -> list[float]:
-    """Give the factors whose sum over the parts' logits is the likeliest. For one, 1/temperature."""
+    """Give the likeliest weights for a sum of the parts' logits. For one part, 1/temperature."""
     from scipy.optimize import minimize
 
     stacked = np.stack(parts).astype(np.float64)

@@ -58,7 +58,7 @@ class Task:
 def fit(
     task: Task, fold: Fold, method: Method, on_epoch: Callable[[Json], None] = lambda _: None
 ) -> tuple[Model, list[Json]]:
-    """Train on `fold.train`, and give the model with its learning curve. `fold.test` is not read."""
+    """Train on `fold.train`, never reading `fold.test`. Give the model and its learning curve."""
     data, targets, rows, classes = task.data, task.targets, fold.train, len(task.classes)
     kind, recipes = architecture(method.arch), method.recipes(task, fold)
     folds = task.inner(fold, recipes[0]["inner_folds"], method.seed)

@@ -44,10 +44,10 @@ def footage_groups(headers: Sequence[Json], recovered: Rows, evidence: dict[str,
     first: dict[int, str] = {}
     keys = [{first.setdefault(g, h["recording"])} for g, h in zip(recovered, headers, strict=True)]
     found = ", ".join(f"{number} by {reason}" for reason, number in evidence.items())
-    return _join(
-        keys,
-        f"source recordings and fingerprints ({f'joined {found}' if found else 'no two clips share footage'})",
-    )
+    joins = f"joined {found}" if found else "no two clips share footage"
+    if not all("fingerprint" in header for header in headers):
+        return _join(keys, f"source recordings, since some clips have no fingerprint ({joins})")
+    return _join(keys, f"source recordings and fingerprints ({joins})")
 
 
 def choose_groups(headers: Sequence[Json], fields: Fields, given: str | Groups) -> Groups:
@@ -82,7 +82,8 @@ def _given_keys(headers: Sequence[Json], fields: Fields, given: str) -> tuple[li
     if not is_pattern:
         columns = sorted({column for own in fields.values() for column in own})
         raise UsageError(
-            f"--group {given} is no column of the labels ({some(columns, 12) or 'there are none'}), "
+            f"--group {given} is no column of the labels "
+            f"({some(columns, 12) or 'there are none'}), "
             r"no table and no pattern such as 's\d+'."
         )
     try:

@@ -1,7 +1,7 @@
 """A linear model on a clip's summary: discriminant analysis with shrinkage.
 
 With a few dozen clips it beats any network. It has a closed form in which every shrinkage costs
-one product, so weighing them by inner validation is cheap; scikit-learn's would start anew for each.
+one product, so inner validation is cheap; scikit-learn's would start anew for each.
 """
 
 from collections.abc import Iterator, Mapping
@@ -92,7 +92,7 @@ def fit_linear(
         [m(blocks, fold.test) for m in _candidates(blocks, fold.train, targets, classes)]
         for fold in folds
     ]
-    held_out = np.concatenate(by_fold, 1)
+    held_out: Floats = np.concatenate(by_fold, 1)
     losses = [
         log_loss(own * fit_scales([own], truth, weights)[0], truth, weights) for own in held_out
     ]

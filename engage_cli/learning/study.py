@@ -40,7 +40,7 @@ class Design:
 def with_lessons(
     headers: Mapping[str, Json], design: Design, reporter: Reporter
 ) -> tuple[dict[str, Json], dict[str, Camera]]:
-    """Add `lesson`, `camera` and the clip's `lesson_start` to each header, given a table of them."""
+    """Add `lesson`, `camera` and `lesson_start` to each header, given a table of recordings."""
     if design.recordings is None:
         return dict(headers), {}
     cameras, placed = read_lessons(design.recordings, headers, reporter), {}

@@ -128,16 +128,10 @@ def summary_text(metrics: Json) -> Iterator[str]:
     ]
     yield from _aligned([["", *(METRICS[m] for m in shown)], *rows])
     if "ablation" in metrics:
-        yield "Ablation on the same folds: means over folds, and the paired change from the full model:"
-        rows = [
-            [name, *(figure(own[m]["mean"]) for m in _PAPERS)]
-            + [
-                with_interval(own["difference"]["balanced_accuracy"], "+")
-                if "difference" in own
-                else ""
-            ]
-            for name, own in {**metrics["ablation"], "full model": metrics}.items()
-        ]
-        yield from _aligned(
-            [["", *(METRICS[m] for m in _PAPERS), "balanced accuracy change"], *rows]
-        )
+        yield "Ablation: means over the same folds, and the paired change from the full model:"
+        rows = [["", *(METRICS[m] for m in _PAPERS), "balanced accuracy change"]]
+        for name, own in {**metrics["ablation"], "full model": metrics}.items():
+            change = own.get("difference", {}).get("balanced_accuracy")
+            means = (figure(own[m]["mean"]) for m in _PAPERS)
+            rows.append([name, *means, with_interval(change, "+") if change else ""])
+        yield from _aligned(rows)

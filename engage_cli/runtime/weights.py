@@ -1,6 +1,7 @@
 """Where pretrained weights are, and the only code that uses the network."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,9 +72,9 @@ class Weights:
             names, cached = [Path(self.file).name], [Path(self.file)]
         elif self.file:
             stem = self.file.rpartition("-")[0]
-            names = [self.file, f"{stem}.safetensors", f"{stem}.pth"]
-            short = self.name.replace("-", "_")
-            names += [f"{short}.safetensors", f"{short}.pth"]
+            builder = re.sub(r"_(coco|C_T_\w+)$", "", stem)
+            stems = (stem, builder, self.name.replace("-", "_"))
+            names = [self.file, *(s + end for s in stems for end in (".safetensors", ".pth"))]
             cached = [_torch_cache() / self.file]
         else:
             names = [hub, hub.replace("/", "--"), hub.rpartition("/")[2]]

@@ -50,7 +50,7 @@ class DeepSort:
     def update(
         self, t: float, boxes: Floats, scores: Floats, looks: Floats | None = None
     ) -> list[tuple[Track, int]]:
-        """Take one frame's detections. Give each track that was seen, with its detection's index."""
+        """Take one frame's detections. Give each track that was seen, with its box's index."""
         previous, self._now = self._now, t
         # A track seen in the frame before is kept however slowly the detector runs.
         oldest = min(previous, t - self.settings["max_age"] - _SLACK)

@@ -76,7 +76,9 @@ class _Folder:
         self.extraction = extraction
         self.tubes = runner.writer(path / "tubes.zarr", "tubes", part(settings, *tubes.STEPS))
         self.scene = runner.writer(path / "scene.zarr", "scene", part(settings, "scene"))
-        self.journal = TrackJournal(path / "tracks.jsonl", part(settings, "detect", "track"))
+        self.journal = TrackJournal(
+            path / "tracks.jsonl", part(settings, "detect", "track"), runner.options.overwrite
+        )
         self._replays: dict[str, list[Json]] = {}
 
     def pending(self, recording: Recording, clips: list[Clip]) -> list[Clip]:

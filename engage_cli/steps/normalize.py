@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import Json, differences, format_name
+from engage_cli.formats.common import Json, differences, format_name, other_settings
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.store import read_attributes
 from engage_cli.formats.store_writer import StoreWriter, create_array, refuse_other_recording
@@ -37,10 +37,7 @@ class _Videos:
             if held is None and path.exists():
                 raise EngageError(f"{path} exists and normalize did not write it. Move it away.")
             if held and not self.overwrite and (change := differences(held["settings"], settings)):
-                raise EngageError(
-                    f"{path} was made with other settings ({change}). "
-                    "Choose another output, or replace it with --overwrite."
-                )
+                raise other_settings(path, change)
         stack.push(lambda kind, *_: (files.backdate if kind else files.touch)(folder))
         with files.writing(folder):
             self.scratch = stack.enter_context(files.scratch(folder.resolve() / "clips"))

@@ -22,6 +22,7 @@ from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.video.clips import Clip, cut
+from engage_cli.video.container import blaming
 from engage_cli.video.find import Source, find_sources, inherited_preset
 from engage_cli.video.picture import View
 from engage_cli.video.recording import Recording, open_recording
@@ -94,13 +95,16 @@ class Runner:
 
         def opened(source: Source) -> Iterator[tuple[Source, Recording | InputError]]:
             try:
-                yield source, open_recording(source)
+                with blaming(source.path):
+                    recording = open_recording(source)
+                yield source, recording
             except InputError as error:
                 yield source, error
 
-        def guarded(task: Task) -> Iterator[Item]:
+        def guarded(source: Source, task: Task) -> Iterator[Item]:
             try:
-                yield from task()
+                with blaming(source.path):
+                    yield from task()
             except InputError as error:
                 yield Item(error)
 
@@ -109,7 +113,7 @@ class Runner:
                 try:
                     if isinstance(recording, InputError):
                         raise recording
-                    yield from (partial(guarded, task) for task in plan(recording))
+                    yield from (partial(guarded, source, task) for task in plan(recording))
                     if truncation := recording.truncation():
                         yield ready(Item(truncation))
                 except InputError as error:

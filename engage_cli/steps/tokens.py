@@ -41,7 +41,7 @@ def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
 
 
 def _resize_weights(low: Floats, high: Floats, length: int) -> Floats:
-    """Give (steps, 128, length): a crop to whole pixels, then a bilinear resize (equations 4, 5)."""
+    """Give (steps, 128, length): a crop to whole pixels and a bilinear resize (equations 4, 5)."""
     first = np.floor(low + 1e-6).clip(0, length - 1)[:, None]
     last = np.maximum(np.ceil(high - 1e-6).clip(max=length)[:, None] - 1, first)
     places = first + (np.arange(TUBE_SIDE) + 0.5) * (last + 1 - first) / TUBE_SIDE - 0.5

@@ -12,16 +12,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.common import Json, differences, header_of, other_settings
 from engage_cli.formats.lines import dumps, first_kind, parse_line, refuse_foreign, write_text
 from engage_cli.runtime.files import locked, writing
 
 
 class TrackJournal:
-    def __init__(self, path: Path, settings: Json) -> None:
+    def __init__(self, path: Path, settings: Json, overwrite: bool) -> None:
         refuse_foreign(path, lambda file: first_kind(file) == "tracks", "engage's tracks")
         self.path = path
         self.settings = settings
+        self._overwrite = overwrite
         self._folder = path.with_name(".unfinished-tracks")
         self._listed = {(line["clip"], line["footage"]) for line, _ in self._lines(path)}
         self._mine: set[Path] = set()
@@ -37,8 +38,10 @@ class TrackJournal:
             for number, raw in enumerate(file, 1):
                 if raw.strip():
                     line = parse_line(raw, f"{path}, line {number}", "tracks")
-                    if line["settings"] == self.settings:
+                    if not (change := differences(line["settings"], self.settings)):
                         yield header_of(line), offset
+                    elif not self._overwrite:
+                        raise other_settings(path, change)
                 offset += len(raw)
                 if path != self.path:
                     return

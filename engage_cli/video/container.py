@@ -30,11 +30,17 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         container = av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="ignore")
     except (av.FFmpegError, UnicodeError) as error:
         raise InputError(path, _why_unreadable(path)) from error
-    with container:
-        try:
-            yield container, _main_stream(container, path)
-        except av.FFmpegError as error:
-            raise InputError(path, f"cannot be decoded: {error.strerror}") from error
+    with container, blaming(path):
+        yield container, _main_stream(container, path)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Take a failure to read or convert as this input's fault, so that the others go on."""
+    try:
+        yield
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
 
 
 def _main_stream(container: InputContainer, path: Path) -> VideoStream:

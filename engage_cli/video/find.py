@@ -9,7 +9,7 @@ from pathlib import Path
 from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, id_fault, kind_of
 from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
-from engage_cli.runtime.files import StrPath, absolute
+from engage_cli.runtime.files import StrPath, absolute, is_backdated
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.video.origin import read_origin
 
@@ -41,6 +41,11 @@ def find_sources(
             raise UsageError(f"{given}: no such file or folder. Only local files are read.")
         if is_store(path):
             sources = list(_in_store(path, ""))
+        elif path.is_dir() and is_backdated(path):
+            raise EngageError(
+                f"{given} is unfinished: the command that writes it was stopped or is still "
+                "running. Run that command again, or wait for it."
+            )
         elif path.is_dir():
             sources = list(_in_folder(path, "", skipped, reporter))
         else:

@@ -12,6 +12,7 @@ from av.video.frame import VideoFrame
 from engage_cli.video import hdr
 
 Size = tuple[int, int]
+_UNSPECIFIED, _MATRICES = 2, (1, 4, 5, 6, 7, 9)
 _Filter = tuple[str, str | None]
 
 
@@ -92,6 +93,12 @@ class Painter:
         self._graphs: dict[tuple[object, ...], Graph] = {}
 
     def paint(self, frame: VideoFrame, view: View) -> VideoFrame:
+        # Some cameras write reserved colour tags, which the scaler refuses.
+        frame.color_primaries = _UNSPECIFIED
+        if frame.color_trc not in (hdr.PQ, hdr.HLG):
+            frame.color_trc = _UNSPECIFIED
+        if frame.colorspace not in _MATRICES and not frame.format.is_rgb:
+            frame.colorspace = _UNSPECIFIED
         colour = (frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
         key = (view, frame.width, frame.height, frame.interlaced_frame, *colour)
         if key not in self._graphs:

@@ -102,7 +102,7 @@ def open_recording(source: Source) -> Recording:
         times = np.arange(origin["frames"]) / origin["rate"]
         geometry = Geometry((origin["size"][0], origin["size"][1]))
         timeline = Timeline(times, None, nothing, geometry, "rgb24", None)
-        footage = f"{origin['footage']}-{origin['settings']['preset']}-{origin['size'][0]}"
+        footage = "{footage}-{settings[preset]}-{size[0]}-{rate:g}".format(**origin)
     else:
         timeline, footage = scan(source.path), digest(source.path)
     frames = len(timeline.times)

@@ -101,7 +101,7 @@ def _leaks(study: Study, seed: int) -> dict[str, float]:
 
 
 def _shortcuts(study: Study, seed: int) -> Json:
-    """By group where there are enough, or a property that merely names the recording would count."""
+    """Fold by group if possible, so that a property that only names the recording is no hit."""
     groups = study.groups.of
     if len(study.groups.names) < 2 * len(study.classes):
         groups = np.arange(len(groups))

@@ -19,7 +19,6 @@ class CvFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._folds = path / ".folds"
-        self._used: set[Path] = set()
         if is_store(path) or (path.exists() and not path.is_dir()):
             raise EngageError(
                 f"{path} exists and is not a folder of results. Choose another output."
@@ -36,7 +35,6 @@ class CvFolder:
         """Give the result for `key`, which holds all that it depends on, computing it only once."""
         name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]
         path = self._folds / f"{name}.json"
-        self._used.add(path)
         if not path.exists():
             write_text([json.dumps(compute())], path)
             files.backdate(self.path)
@@ -49,6 +47,6 @@ class CvFolder:
             (self.path / name).unlink(missing_ok=True)
         for name in sorted(texts, key=_OUTPUTS.index):
             write_text([texts[name]], self.path / name)
-        for stale in set(self._folds.glob("*.json")) - self._used:
-            stale.unlink()
+        for fold in self._folds.glob("*.json"):
+            fold.unlink()
         files.touch(self.path)

@@ -65,7 +65,7 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     def typed(*words: object) -> str:
         return shlex.join(["engage", *map(str, words)])
 
-    yield f"Drawing {_ROOMS * len(LEVELS) * _TAKES} synthetic clips of {_ROOMS} classrooms in {clips}"
+    yield f"Drawing {_ROOMS * len(LEVELS) * _TAKES} synthetic clips of {_ROOMS} rooms in {clips}"
     _draw(folder, seed)
     yield "\n$ " + typed("extract", clips, "-o", features)
     extract([clips], features, None, options)
@@ -84,5 +84,6 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
             line["probabilities"][line["label"]],
             count(len(line["students"]), "student"),
         )
-        yield f"{clock(line['start'])}  {line['label']:<4} ({sure:.0%}, {students}); drawn as {drawn}"
+        said = f"{line['label']:<4} ({sure:.0%}, {students})"
+        yield f"{clock(line['start'])}  {said}; drawn as {drawn}"
     yield _OWN_VIDEO
