@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -69,6 +70,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> None:
     tune_process()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = run()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

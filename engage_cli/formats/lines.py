@@ -188,7 +188,10 @@ def write_text(chunks: Iterable[str], output: Path | None) -> int:
             written += 1
         return written
     special = output.exists() and not output.is_file()
-    with nullcontext(output) if special else replacing(output) as path, path.open("w") as file:
+    with (
+        nullcontext(output) if special else replacing(output) as path,
+        path.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
         for chunk in chunks:
             file.write(chunk)
             written += 1

@@ -46,7 +46,7 @@ class Table:
 
 def fold(text: str) -> str:
     """Make texts equal that a reader takes as equal: in case, spacing and how 2.0 is written."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return re.sub(r"^\+?(-?\d+)[.,]0{1,2}$", r"\1", plain)
 
 
@@ -191,7 +191,9 @@ def _json_table(path: Path, text: str) -> Table:
 
 def parse_seconds(text: str, where: str) -> float:
     """Read seconds, m:ss or h:mm:ss, with a decimal point or comma."""
-    match = re.fullmatch(r"(-?)((?:\d+:){0,2}\d+(?:[.,]\d+)?)\s*s?", text.strip())
+    match = re.fullmatch(
+        r"(-?)((?:\d+:){0,2}\d+(?:[.,]\d+)?(?:[eE][-+]?\d\d?)?)\s*s?", text.strip()
+    )
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text.strip()):
         raise EngageError(
             f"{where}: {text!r} may be thousands or a decimal. Write it with a point."
