@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 from fakes import blocks
+
+from engage_cli.formats.csv_out import csv_text
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
@@ -74,6 +78,57 @@ def test_the_python_script(study, quick, capsys):
     )
     said = capsys.readouterr().out
     assert "new@000010 " in said and "'student': 2" in said
+
+
+def test_the_commands_for_the_public_datasets(study):
+    tables = {}
+    for n in range(18):
+        part, level, subject = n // 6, n % 2, 110001 + n // 2
+        short, folder = (("train", "Train"), ("val", "Validation"), ("test", "Test"))[part]
+        ouc, chunk = (
+            f"videos/{('low', 'high')[level]}/view{n}.mp4",
+            f"subject_{subject}_x_vid_0_{n}.mp4",
+        )
+        blocks(f"OUC-CGE/{ouc.replace('low', 'Low')}", 0.4, seed=n)
+        blocks(f"DAiSEE/DataSet/{folder}/{subject}/{subject}{n}/{subject}{n}.avi", 0.4, seed=n)
+        blocks(f"EngageNet/{folder}/{chunk}", 0.4, seed=n)
+        tables.setdefault(f"OUC-CGE/{short}.csv", []).append([f"{ouc} {2 * level}"])
+        rows = tables.setdefault(
+            f"DAiSEE/Labels/{folder}Labels.csv", [["ClipID", "Boredom", "Engagement"]]
+        )
+        rows.append([f"{subject}{n}.avi", 0, level])
+        name = f"EngageNet/{folder.lower()}_engagement_labels.{'csv' if part == 2 else 'xlsx'}"
+        tables.setdefault(name, [[None, "chunk", "label"]]).append(
+            [n, chunk, ("Not-Engaged", "Engaged")[level]]
+        )
+    Path("DAiSEE/Labels").mkdir()
+    for name, rows in tables.items():
+        if name.endswith("csv"):
+            Path(name).write_text(csv_text(rows))
+        else:
+            book = openpyxl.Workbook()
+            for row in rows:
+                book.active.append(row)
+            book.save(name)
+    page = (ROOT / "docs/labels.md").read_text().partition("## Public datasets")[2]
+    run("bash", "-euo", "pipefail", "-c", "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)))
+    splits = [
+        json.loads(Path(name, "metrics.json").read_text())["split"]
+        for name in ("ouc-cv", "ouc-official", "daisee-cv", "engagenet-cv")
+    ]
+    assert [(sum(own["test_clips"]), own["groups"]) for own in splits] == [
+        (18, 18),
+        (6, 18),
+        (6, 9),
+        (6, 9),
+    ]
+
+
+def test_the_python_in_the_docs(study, quick, capsys):
+    blocks("lesson.mp4", 16)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == [f"lesson@{t:06d} 2" for t in (0, 5, 10)]
 
 
 def test_the_reproduction_script(study, seeded):

@@ -256,3 +256,45 @@ def test_engagenet_as_shipped(data):
 
 def test_the_group_column_is_never_taken_for_the_label(read):
     assert read("clip,class,rating\nlow/b,7b,high\n", group="Class").classes == ["high"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,class,engagement_rating\nlow/b,5a,x\n",
+        "file,code,Engagement (1-3)\nlow/b,p01,x\n",
+        "id,video_filename,label\na,low/b,x\n",
+        "file,eng.score\nlow/b.mp4,x\n",
+    ],
+)
+def test_a_vague_column_gives_way_to_a_telling_one(read, text):
+    labels = read(text)
+    assert labels.by_clip == {"low/b": "x"} and list(labels.notes) == ["clips without a label"]
+
+
+@pytest.mark.parametrize(
+    "times", ["Start time (s),End time (s)", "t_start,t_end", "Start (s),Stop (s)"]
+)
+def test_time_columns_with_units(read, times):
+    assert list(read(f"clip,{times},label\nlesson,0,10,x\n", LESSON).by_clip) == ["lesson@000000"]
+
+
+def test_an_interval_in_other_units_is_not_ignored(read):
+    with pytest.raises(EngageError, match="are startframe and endframe an interval"):
+        read("clip,start_frame,end_frame,label\nlesson,0,10,x\n", LESSON)
+
+
+def test_each_sheet_labels_its_own_recording_and_a_legend_is_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Level", "Description"]), book.active.append(["x", "on task"])
+    for title, row in (("lesson", [0, 10, "x"]), ("tuesday", [10, 20, "y"])):
+        sheet = book.create_sheet(title)
+        sheet.append(["start", "end", "rating"]), sheet.append(row)
+    book.save(tmp_path / "codes.xlsx")
+    labels = study([tmp_path / "codes.xlsx"], LESSON, label_column="rating").labels
+    assert labels.by_clip == {"lesson@000000": "x"}
+    assert {"sheets without labels", "labels without a clip"} < set(labels.notes)
+
+
+def test_a_match_across_folders_is_named(read):
+    assert "day1/a.mp4" in str(read("clip,label\nday1/a.mp4,x\n", {"a": header("a")}).notes)

@@ -130,6 +130,7 @@ def test_a_stopped_job_leaves_a_folder_that_readers_refuse(engage):
     blocks("raw/a.mp4", 0.5), blocks("raw/b.mp4", 0.5, seed=1)
     job = normalize(["raw"], "clips")
     next(job), job.close()
+    engage("normalize", "raw", "-o", "clips", "--shard", "1/2")
     assert "clips is unfinished" in engage("flow", "clips", "-o", "f.zarr", status=1).err
     engage("normalize", "raw", "-o", "clips")
     engage("flow", "clips", "-o", "f.zarr")

@@ -148,3 +148,41 @@ def test_mismatched_inputs_each_get_one_sentence(engage, quick):
     assert result.err.count("other footage") == 4
     shown = engage("show", "tubes.zarr", "tracks.jsonl", "m.engage", "--clips").out
     assert shown.count("b/2: 1 s, 96x64, 2 students") == 2 and "classes     a, b" in shown
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_a_video_moved_to_another_class_leaves_its_old_one(engage, quick, normalised):
+    def extract():
+        if normalised:
+            engage("normalize", "raw", "-o", "clips")
+        return engage("extract", "clips" if normalised else "raw", "-o", "features")
+
+    blocks("raw/low/a.mp4", 0.5), blocks("raw/high/b.mp4", 0.5, seed=1)
+    extract()
+    Path("raw/low/a.mp4").rename("raw/high/a.mp4")
+    extract()
+    assert list(contents("features/scene.zarr")) == ["high/a", "high/b"]
+    assert [line["clip"] for line in read("features/tracks.jsonl")] == ["high/a", "high/b"]
+
+
+def test_what_a_job_leaves_out_is_named(engage, quick):
+    blocks("raw/a.mp4", 0.5), blocks("raw/b.mp4", 0.5, seed=1)
+    by_steps(engage, "raw")
+    Path("first.jsonl").write_text(Path("tracks.jsonl").read_text().splitlines()[0])
+    assert (
+        "without tracks (1): b"
+        in engage("tubes", "first.jsonl", "--flow", "flow.zarr", "-o", "t").err
+    )
+    Path("raw/b.mp4").unlink()
+    assert "whose video is gone: b" in engage("flow", "raw", "-o", "flow.zarr").err
+
+
+def test_overwrite_deletes_nothing_if_the_network_cannot_load(engage, quick):
+    engage("extract", blocks("v.mp4", 0.5), "-o", "features")
+    Path("raft.pth").write_text("not weights")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ENGAGE_MODELS", ".")
+        engage(
+            "extract", "v.mp4", "-o", "features", "--flow-method", "raft", "--overwrite", status=1
+        )
+    assert list(contents("features/tubes.zarr")) == ["v"]

@@ -1,7 +1,7 @@
 """The rows of label tables: which column means what."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,8 +13,23 @@ CLIP_COLUMNS = (
     *("video", "videoid", "videoname", "videofile", "recording", "lesson", "name", "id"),
 )
 _LABEL = ("label", "labels", "engagement", "engagementlevel", "level", "code", "category", "class")
-_START = ("start", "starttime", "starts", "startsec", "startseconds", "begin", "begintime", "onset")
-_END = ("end", "endtime", "ends", "endsec", "endseconds", "stop", "stoptime", "offset")
+# These often mean something else, and give way to a column whose name holds one of the hints.
+_VAGUE = {"lesson", "name", "id", "level", "code", "category", "class"}
+_HINTS = {"clip": "clip|video|file|path", "label": "label|engage|rating|score"}
+_TIME_ENDINGS = [
+    word + unit
+    for word in ("", "time")
+    for unit in ("", "s", "sec", "secs", "seconds", "mmss", "hmmss", "hhmmss", "hms")
+]
+_START, _END = (
+    tuple(
+        before + word + after
+        for word in words
+        for before in ("", "t", "time")
+        for after in _TIME_ENDINGS
+    )
+    for words in (("start", "begin", "onset"), ("end", "stop", "offset"))
+)
 _ALIASES = {
     "start": (*_START, "from"),
     "end": (*_END, "to"),
@@ -37,7 +52,8 @@ class Row:
     interval: tuple[float, float] | None
     fields: dict[str, str]
     """Every cell by column key, and the `split` that the file's name gives."""
-    table: Path
+    sheet: str
+    """The `subject` of its table."""
 
 
 def split_named(text: str) -> str | None:
@@ -45,23 +61,31 @@ def split_named(text: str) -> str | None:
 
 
 def read_rows(
-    paths: Sequence[Path], label_column: str | None, clip_column: str | None, extra: Sequence[str]
+    paths: Sequence[Path],
+    label_column: str | None,
+    clip_column: str | None,
+    extra: Sequence[str],
+    skipped: list[str],
 ) -> list[Row]:
-    """Read every table. `extra` names further columns that help to find the header."""
+    """Read every table. `extra` names further columns that the caller wants.
+
+    Sheets without labels are added to `skipped`.
+    """
     given = [column_key(name) for name in (label_column, clip_column, *extra) if name]
     known = {*CLIP_COLUMNS, *_LABEL, *(key for keys in _ALIASES.values() for key in keys), *given}
-    # In a table of clip, class and rating, --group class says that class is not the label.
-    guesses = [key for key in _LABEL if key == "label" or key not in map(column_key, extra)]
-    tables = [table for path in paths for table in read_tables(path, known)]
-    return [row for table in tables for row in _rows(table, label_column, clip_column, guesses)]
-
-
-def _choose(table: Table, given: str | None, usual: Sequence[str], flag: str) -> str | None:
-    columns = table.columns or []
-    if given and column_key(given) not in columns:
-        have = f"It has {some(filter(None, columns), 12)}" if columns else "It has no header"
-        raise UsageError(f"{table.name} has no column {given!r} for {flag}. {have}.")
-    return column_key(given) if given else next((key for key in usual if key in columns), None)
+    rows: list[Row] = []
+    for path in paths:
+        layouts, faults = [], []
+        for table in read_tables(path, known):
+            try:
+                layouts.append(_layout(table, label_column, clip_column, extra))
+            except EngageError as fault:  # A workbook may have a legend beside its labels.
+                faults.append((table.name, fault))
+        if not layouts:
+            raise faults[0][1]
+        skipped += [name for name, _ in faults]
+        rows += [row for layout in layouts for row in _rows(*layout)]
+    return rows
 
 
 def _with_header(table: Table) -> Table:
@@ -77,40 +101,83 @@ def _with_header(table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def _rows(
-    table: Table, label_column: str | None, clip_column: str | None, guesses: Sequence[str]
-) -> Iterator[Row]:
-    label = _choose(table, label_column, guesses, "--label-column")
-    if table.columns is None:
-        table, label = _with_header(table), "label"
-    clip = _choose(
-        table, clip_column, [key for key in CLIP_COLUMNS if key != label], "--clip-column"
-    )
-    special = {name: _choose(table, None, keys, name) for name, keys in _ALIASES.items()}
-    timed = bool(special["start"] and special["end"])
+def _choose(
+    table: Table, role: str, given: str | None, usual: Sequence[str], free: list[str]
+) -> str | None:
+    """Take the column for a role out of those still `free`, or give None if none is clear."""
+    if given and column_key(given) not in (table.columns or []):
+        raise UsageError(
+            f"{table.name} has no column {given!r} for --{role}-column. It has {some(free, 12)}."
+        )
+    named = [column_key(given)] if given else [key for key in usual if key in free]
+    hinted = [key for key in free if re.search(_HINTS[role], key)]
+    if not given and hinted and set(named) <= _VAGUE:
+        named = hinted if len(hinted) == 1 else []
+    if named and named[0] in free:
+        free.remove(named[0])
+    return named[0] if named else None
+
+
+def _layout(
+    table: Table, label_column: str | None, clip_column: str | None, extra: Sequence[str]
+) -> tuple[Table, dict[str, str]]:
+    """Give the column of each role that the table has."""
+    if table.columns is None and label_column:
+        raise UsageError(f"{table.name} has no header with the column {label_column!r}.")
+    table = _with_header(table) if table.columns is None else table
     columns = list(filter(None, table.columns or []))
-    rest = [key for key in columns if key not in (clip, label, *special.values())]
-    rest = [key for key in rest if key in guesses or key not in _LABEL]
-    if clip is None and label and len(rest) == 1 and not timed:
-        clip = rest.pop()
-    if label is None and len(rest) == 1:
-        label = rest.pop()
+    found = {
+        role: next((key for key in keys if key in columns), "") for role, keys in _ALIASES.items()
+    }
+    timed = bool(found["start"] and found["end"])
+    # In a table of clip, class and rating, --group class says that class is not the label.
+    grouping = (set(map(column_key, extra)) & _VAGUE) - {"lesson"}
+    free = [key for key in columns if key not in {*found.values(), *grouping}]
+    label = _choose(table, "label", label_column, _LABEL, free)
+    clip = _choose(table, "clip", clip_column, CLIP_COLUMNS, free)
+    if len(free) == 1 and label and not clip and not timed:
+        clip = free.pop()
+    elif len(free) == 1 and not label:
+        label = free.pop()
     if label is None or (clip is None and not timed):
         which = "label" if label is None else "clip"
         raise EngageError(
             f"{table.name}: which is the {which} column? It has {some(columns, 12)}. "
             f"Name one with --{which}-column."
         )
-    if bool(special["start"]) != bool(special["end"]) and "format" not in columns:
+    if bool(found["start"]) != bool(found["end"]) and "format" not in columns:
         raise EngageError(f"{table.name} has only one of the columns start and end. Add the other.")
+    like = [
+        [key for key in free if re.search(f"^({w})|({w})$", key)]
+        for w in ("start|begin", "end|stop")
+    ]
+    if all(like) and not timed:
+        raise EngageError(
+            f"{table.name}: are {like[0][0]} and {like[1][0]} an interval? Name them start and "
+            "end, with times in seconds or h:mm:ss, or remove them."
+        )
+    return table, {
+        role: key for role, key in {**found, "label": label, "clip": clip}.items() if key
+    }
+
+
+def _rows(table: Table, column: dict[str, str]) -> Iterator[Row]:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", table.path.stem)
     splits = {split for word in words if (split := split_named(word))}
     for where, cells in table.records():
         fields = {"split": next(iter(splits))} if len(splits) == 1 else {}
         fields.update({key: cell for key, cell in cells.items() if cell and key})
-        fields.update({name: cells[key] for name, key in special.items() if key and cells[key]})
-        interval = _interval(fields, where) if timed else None
-        yield Row(where, cells[clip] if clip else None, cells[label], interval, fields, table.path)
+        fields.update({role: cells[key] for role, key in column.items() if cells[key]})
+        interval = _interval(fields, where) if {"start", "end"} <= set(column) else None
+        name = cells[column["clip"]] if "clip" in column else None
+        yield Row(where, name, cells[column["label"]], interval, fields, table.subject)
+
+
+def sheet_subjects(rows: Sequence[Row], candidates: Collection[str]) -> dict[str, str]:
+    """Say what each sheet without a clip column is about: a lone one, about a lone candidate."""
+    sheets = {row.sheet for row in rows if row.name is None}
+    lone = len(sheets) == len(candidates) == 1
+    return {sheet: next(iter(candidates)) if lone else sheet for sheet in sheets}
 
 
 def _interval(fields: dict[str, str], where: str) -> tuple[float, float] | None:

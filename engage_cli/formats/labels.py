@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import Row, read_rows, split_named
+from engage_cli.formats.label_rows import Row, read_rows, sheet_subjects, split_named
 from engage_cli.formats.lessons import Camera, by_file
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold
@@ -76,7 +76,9 @@ def assign_labels(
     """Label the clips. `columns` names others that the caller will ask for."""
     notes: dict[str, list[str]] = defaultdict(list)
     if source.tables:
-        rows = read_rows(source.tables, source.label_column, source.clip_column, columns)
+        skipped: list[str] = []
+        rows = read_rows(source.tables, source.label_column, source.clip_column, columns, skipped)
+        notes.update({"sheets without labels": skipped} if skipped else {})
     else:
         rows = [_folder_row(clip) for clip in headers if "/" in clip]
     rows = list(by_file(rows, cameras)) if cameras and source.tables else rows
@@ -106,7 +108,7 @@ def assign_labels(
 
 
 def _folder_row(clip: str) -> Row:
-    return Row(clip, clip, PurePosixPath(clip).parent.name, None, {}, Path())
+    return Row(clip, clip, PurePosixPath(clip).parent.name, None, {}, "")
 
 
 def _match(
@@ -114,14 +116,12 @@ def _match(
 ) -> dict[str, list[tuple[str, Row]]]:
     """Give the rows that bear on each clip, each with its class."""
     index = NameIndex(dict(sorted(headers.items())), (row.name for row in rows if row.name))
-    recordings = {header["recording"] for header in headers.values()}
+    subjects = sheet_subjects(rows, {header["recording"] for header in headers.values()})
     found = defaultdict(list)
     unmatched: dict[str, str | None] = {}
     for row in rows:
         label = fold(row.label)
-        name = row.name
-        if name is None:
-            name = next(iter(recordings)) if len(recordings) == 1 else row.table.stem
+        name = subjects[row.sheet] if row.name is None else row.name
         if label in _NO_LABEL and label not in rename:
             notes[_BLANK].append(f"{name} ({row.where})")
             continue
@@ -137,6 +137,8 @@ def _match(
             unmatched[row.where] = None if clips else f"{name} ({row.where})"
         for clip in clips:
             found[clip].append((label, row))
+    if index.doubtful:
+        notes["rows matched by file name, though they name another folder"] = index.doubtful
     if any(unmatched.values()):
         notes[_UNMATCHED] = [text for text in unmatched.values() if text]
     return found

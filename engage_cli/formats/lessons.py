@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import CLIP_COLUMNS, Row
+from engage_cli.formats.label_rows import CLIP_COLUMNS, Row, sheet_subjects
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold, parse_seconds, read_tables
 from engage_cli.runtime.errors import EngageError, some
@@ -27,7 +27,7 @@ def read_lessons(path: Path, headers: Mapping[str, Json], reporter: Reporter) ->
     rows = []
     for table in read_tables(path, {*CLIP_COLUMNS, "lesson", "camera", *_OFFSETS}):
         columns = table.columns or []
-        file = next((key for key in CLIP_COLUMNS if key in columns), None)
+        file = next((key for key in CLIP_COLUMNS if key in columns and key != "lesson"), None)
         if file is None or "lesson" not in columns:
             raise EngageError(
                 f"{table.name} needs the columns file and lesson; camera and offset may follow."
@@ -56,9 +56,9 @@ def by_file(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Iterator[Row]
     lessons: dict[str, list[str]] = {}
     for recording, camera in cameras.items():
         lessons.setdefault(camera.lesson, []).append(recording)
+    subjects = sheet_subjects(rows, lessons)
     for row in rows:
-        sheet_of = next(iter(lessons)) if len(lessons) == 1 else row.table.stem
-        files = lessons.get(fold(sheet_of if row.name is None else row.name))
+        files = lessons.get(fold(subjects[row.sheet] if row.name is None else row.name))
         if files is None:
             yield row
         for recording in files or ():

@@ -36,6 +36,8 @@ class NameIndex:
                 self._clips[name].append(clip)
                 own = _parts(name, with_extension=False)
                 self._by_file[own[0]][name] = (own, own[:1] + _parts(header["source"])[1:])
+        self.doubtful: list[str] = []
+        """The names with a folder that were matched by their last part alone."""
         self._folders = {level for name in names for level in enumerate(_parts(name))}
 
     def find(self, name: str, where: str) -> list[str]:
@@ -52,6 +54,8 @@ class NameIndex:
                 raise EngageError(
                     f"{where}: {name!r} may be any of {some(best, 10)}. Write its folder too."
                 )
+            if top == 1 < len(parts):
+                self.doubtful.append(name)
             return self._clips[best[0]]
         return []
 

@@ -64,13 +64,18 @@ def _write_group(path: Path, attrs: Json) -> None:
 
 def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
     """Tell a changed input, which is redone, from another one that has the same id."""
-    other = held["source"] != header["source"] and held["footage"] != header["footage"]
-    if other and Path(held["source"]).exists():
+    if held["source"] != header["source"] and held["footage"] != header["footage"]:
         raise InputError(
             header["source"],
             f"has the id {header['recording']!r}, which in {where} belongs to {held['source']}. "
             "Give a folder above both, or replace it with --overwrite",
         )
+
+
+def has_moved(held: Json, header: Json) -> bool:
+    """Say whether `held` is the header's recording under a name that it no longer has."""
+    renamed = held["footage"] == header["footage"] and held["recording"] != header["recording"]
+    return renamed and not Path(held["source"]).exists()
 
 
 class StoreWriter:
@@ -97,6 +102,7 @@ class StoreWriter:
         self._shard = str(shard) if shard else None
         self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
         self._held: dict[str, dict[str, Json]] = defaultdict(dict)
+        self._named: dict[str, set[str]] = defaultdict(set)
         self._stack = ExitStack()
         self._existing()
 
@@ -173,7 +179,8 @@ class StoreWriter:
         shutil.rmtree(node.replace(self._temporary()))
 
     def _remember(self, clip: str, attrs: Json) -> None:
-        kept = {key: attrs.get(key) for key in ("source", "footage", "basis")}
+        kept = {key: attrs.get(key) for key in ("recording", "source", "footage", "basis")}
+        self._named[attrs["footage"]].add(attrs["recording"])
         self._held[attrs["recording"]][clip] = kept
 
     def has(self, header: Json, basis: str | None = None) -> bool:
@@ -183,16 +190,33 @@ class StoreWriter:
         return same and held is not None and basis in (None, held["basis"])
 
     def claim(self, header: Json) -> None:
-        """Remove the clips of an earlier version of the header's recording."""
-        held = self._held.get(header["recording"], {})
-        for clip in [clip for clip in held if held[clip]["footage"] != header["footage"]]:
-            if not self.overwrite:
-                refuse_other_recording(held[clip], header, self.path)
-            with files.writing(self.path), files.locked(self._root.parent):
-                if (self._root / clip).exists():
-                    self._discard(self._root / clip)
-                files.backdate(self._root)
-            del held[clip]
+        """Remove the clips of an earlier version of the header's recording, or of its old name.
+
+        A video that is moved to another class's folder would otherwise be in both.
+        """
+        for recording in {header["recording"], *self._named[header["footage"]]}:
+            held = self._held.get(recording, {})
+            for clip, own in list(held.items()):
+                changed = recording == header["recording"] and own["footage"] != header["footage"]
+                if changed and not self.overwrite:
+                    refuse_other_recording(own, header, self.path)
+                if changed or has_moved(own, header):
+                    with files.writing(self.path), files.locked(self._root.parent):
+                        if (self._root / clip).exists():
+                            self._discard(self._root / clip)
+                        files.backdate(self._root)
+                    del held[clip]
+
+    def orphans(self) -> list[str]:
+        """Name the stored recordings that were among this job's inputs and have been deleted."""
+        sources = {
+            name: Path(own["source"]) for name, held in self._held.items() for own in held.values()
+        }
+        return [
+            name
+            for name, source in sources.items()
+            if any(map(source.is_relative_to, self._inputs)) and not source.exists()
+        ]
 
     def write(self, entry: Entry) -> None:
         with self.staging(entry.attrs) as path:

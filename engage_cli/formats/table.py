@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from engage_cli.formats.common import VIDEO_EXTENSIONS
 from engage_cli.formats.csv_out import FORMULA_STARTS
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError, some
@@ -30,6 +31,11 @@ class Table:
     """As `column_key` gives them, or None if the table has no header."""
     rows: _Rows
     """The line number and cells of each row that is not empty."""
+
+    @property
+    def subject(self) -> str:
+        """What a coding sheet is about if it does not say: its title, or else its file's name."""
+        return self.name.removeprefix(str(self.path))[2:-1] or self.path.stem
 
     def records(self) -> Iterator[tuple[str, dict[str, str]]]:
         """Yield each row's place for messages, and its cells by column."""
@@ -105,8 +111,10 @@ def _header_at(rows: _Rows, known: Collection[str]) -> tuple[int, int]:
 
 def _table(path: Path, name: str, rows: _Rows, known: Collection[str]) -> Table:
     score, at = _header_at(rows, known)
-    # One known word may be a label or a file's name, unless the rest of its row is words too.
-    if not score or (score == 1 and any(re.search(r"[/\\]|\.\w+$", c) for c in rows[at][1])):
+    # One known word is a label, not a header, where its row names a video too.
+    others = [cell for cell in rows[at][1] if column_key(cell) not in known] if score else []
+    paths = any("\\" in cell or Path(cell).suffix.casefold() in VIDEO_EXTENSIONS for cell in others)
+    if not score or (score == 1 and paths):
         return Table(path, name, None, rows)
     columns = [column_key(cell) for cell in rows[at][1]]
     if twice := sorted({key for key in columns if key in known and columns.count(key) > 1}):

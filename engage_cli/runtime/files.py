@@ -14,8 +14,6 @@ from pathlib import Path
 from engage_cli.runtime.errors import EngageError, UsageError
 
 StrPath = str | os.PathLike[str]
-_UNFINISHED = 1_234_560
-"""A moment in January 1970 that no other tool uses as a date."""
 
 
 def absolute(path: StrPath) -> Path:
@@ -111,11 +109,7 @@ def replacing(target: Path) -> Iterator[Path]:
 def backdate(folder: Path) -> None:
     """Date an unfinished folder 1970, so that Make takes it as out of date."""
     with suppress(PermissionError, FileNotFoundError):
-        os.utime(folder, (_UNFINISHED, _UNFINISHED))
-
-
-def is_backdated(folder: Path) -> bool:
-    return folder.stat().st_mtime == _UNFINISHED
+        os.utime(folder, (1, 1))
 
 
 def touch(folder: Path) -> None:

@@ -32,7 +32,7 @@ class DetectStep:
         self.settings = with_weights(settings, settings["model"])
 
     @cached_property
-    def detector(self) -> Detector:
+    def network(self) -> Detector:
         weights = weights_of(self.settings["model"])
         return load_detector(weights, self.settings["score"], self.batcher.device)
 
@@ -47,9 +47,9 @@ class DetectStep:
     def compute(self, batch: Sequence[Frames]) -> list[list[Json]]:
         pictures = [picture for frames in batch for picture in frames.pictures]
         people = self.batcher.map(
-            lambda part: self.detector(to_device(part, self.batcher.device)),
+            lambda part: self.network(to_device(part, self.batcher.device)),
             pictures,
-            self.detector.working_bytes(*pictures[0].shape[:2]),
+            self.network.working_bytes(*pictures[0].shape[:2]),
         )
         found = zip(pictures, people, strict=True)
         results = []

@@ -128,6 +128,7 @@ def extract(
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
     runner = Runner("extract", inputs, options or RunOptions())
     folder = _Folder(path, Extraction(runner, settings))
+    runner.prepare(folder.extraction.steps)
     try:
         with folder.tubes, folder.scene:
             files.backdate(path)
@@ -139,6 +140,7 @@ def extract(
     except BaseException:
         files.backdate(path)
         raise
+    runner.name_orphans(folder.tubes)
     with files.locked(path):
         if Store(folder.tubes.path, allow_unfinished=True).unfinished:
             files.backdate(path)

@@ -13,6 +13,7 @@ from engage_cli.video.sample import Frames, Sample
 
 class FingerprintStep:
     name = "fingerprint"
+    network = None
 
     def __init__(self) -> None:
         self.settings: Json = {}

@@ -60,7 +60,7 @@ class FlowStep:
         self.settings = with_weights(settings, settings["method"]) if self.raft else settings
 
     @cached_property
-    def estimator(self) -> Estimator:
+    def network(self) -> Estimator:
         if not self.raft:
             return LucasKanade()
         from engage_cli.backbones.raft import Raft
@@ -90,9 +90,9 @@ class FlowStep:
             device = self.batcher.device
             on_device = to_device([pictures[i] for i in used], device)
             indices = torch.from_numpy(local.reshape(-1, 2)).to(device)
-            return list(self.estimator(on_device, indices, (height, width)).cpu().numpy())
+            return list(self.network(on_device, indices, (height, width)).cpu().numpy())
 
-        cost = self.estimator.working_bytes(height, width)
+        cost = self.network.working_bytes(height, width)
         fields = iter(self.batcher.map(estimate, list(pairs), cost))
         return [
             self._entry(frames, np.stack(list(islice(fields, len(own))))[which], (width, height))

@@ -1,5 +1,8 @@
 """Upright, square-pixel, constant-rate copies of recordings, without sound or metadata."""
 
+import hashlib
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -10,19 +13,25 @@ import numpy as np
 from engage_cli.formats.common import Json, differences, format_name, other_settings
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.store import read_attributes
-from engage_cli.formats.store_writer import StoreWriter, create_array, refuse_other_recording
+from engage_cli.formats.store_writer import (
+    StoreWriter,
+    create_array,
+    has_moved,
+    refuse_other_recording,
+)
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Item, Runner, Task
 from engage_cli.video.encode import pixel_format, write_mp4
+from engage_cli.video.find import UNFINISHED
 from engage_cli.video.origin import append_origin, read_origin
 from engage_cli.video.recording import Recording
 from engage_cli.video.resample import Resampled
 
 
 class _Videos:
-    """A folder of MP4s, dated 1970 until the job has ended."""
+    """A folder of MP4s, marked and dated 1970 until the job has ended."""
 
     def __init__(self, runner: Runner, folder: Path, settings: Json, stack: ExitStack) -> None:
         files.refuse_input_as_output(folder, runner.inputs)
@@ -38,10 +47,25 @@ class _Videos:
                 raise EngageError(f"{path} exists and normalize did not write it. Move it away.")
             if held and not self.overwrite and (change := differences(held["settings"], settings)):
                 raise other_settings(path, change)
-        stack.push(lambda kind, *_: (files.backdate if kind else files.touch)(folder))
+        given = os.fsencode("\0".join(sorted(str(files.absolute(p)) for p in runner.inputs)))
+        shard = str(runner.options.shard or "").replace("/", "of")
+        self._mark = f"{UNFINISHED}{hashlib.sha256(given).hexdigest()[:12]}-{shard}"
         with files.writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / self._mark).touch()
+            stack.push(self._finish)
             self.scratch = stack.enter_context(files.scratch(folder.resolve() / "clips"))
         files.backdate(folder)
+        self._copies: dict[str, list[tuple[Path, Json]]] = defaultdict(list)
+        for path in folder.rglob("*.mp4"):
+            if held := read_origin(path):
+                self._copies[held["footage"]].append((path, held))
+
+    def _finish(self, error: type[BaseException] | None, *_: object) -> None:
+        # A job without a shard has also done the work of every shard of its inputs.
+        for mark in () if error else self.folder.glob(self._mark + "*" * self._mark.endswith("-")):
+            mark.unlink(missing_ok=True)
+        (files.backdate if any(self.folder.glob(f"{UNFINISHED}*")) else files.touch)(self.folder)
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.mp4"
@@ -62,6 +86,9 @@ class _Videos:
             append_origin(new, attrs)
             target.parent.mkdir(parents=True, exist_ok=True)
             new.replace(target)
+            for path, held in self._copies.get(plan.recording.footage, []):
+                if has_moved(held, attrs) and path == self.path(held["recording"]):
+                    path.unlink(missing_ok=True)
             files.backdate(self.folder)
 
 

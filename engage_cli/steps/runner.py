@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.runtime.errors import InputError, clock, count
+from engage_cli.runtime.errors import InputError, clock, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.parallel import cores, in_order
 from engage_cli.steps.fingerprint import FingerprintStep
@@ -41,6 +41,10 @@ class Step(Protocol):
 
     name: str
     settings: Json
+
+    @property
+    def network(self) -> object:
+        """Loaded on first use, so that a job with nothing to do ends at once."""
 
     def sample(self, clip: Clip) -> Sample:
         """Say which frames are needed, and at what size. Called in the workers."""
@@ -176,7 +180,9 @@ class Runner:
     def store(self, step: Step, settings: Json, output: StrPath) -> None:
         """Run a step whose results are entries into a store, skipping what is done."""
         settings = {**settings, step.name: step.settings}
-        with self.writer(output, step.name, settings) as store:
+        store = self.writer(output, step.name, settings)
+        self.prepare([step])
+        with store:
 
             def pending(recording: Recording, clips: list[Clip]) -> list[Clip]:
                 store.claim(recording.header)
@@ -187,6 +193,19 @@ class Runner:
                 entry.attrs["fingerprint"] = results["fingerprint"]
                 with self.options.reporter.catching():
                     store.write(entry)
+        self.name_orphans(store)
+
+    def prepare(self, steps: Sequence[Step]) -> None:
+        """Before --overwrite deletes anything, see that what is to replace it can be made."""
+        for step in steps if self.options.overwrite else ():
+            _ = step.network
+
+    def name_orphans(self, store: StoreWriter) -> None:
+        if gone := store.orphans():
+            self.options.reporter.warn(
+                f"{store.path} keeps {count(len(gone), 'recording')} whose video is gone: "
+                f"{some(gone)}. Extract into a new output to leave them out."
+            )
 
 
 def ready(*items: Item) -> Task:

@@ -31,7 +31,7 @@ class SceneStep:
         self.video = self.weights.video
 
     @cached_property
-    def encoder(self) -> SceneEncoder:
+    def network(self) -> SceneEncoder:
         return (VideoEncoder if self.video else ImageEncoder)(self.weights, self.batcher.device)
 
     def sample(self, clip: Clip) -> Sample:
@@ -51,10 +51,10 @@ class SceneStep:
 
     def _encode(self, items: Sequence[Picture]) -> list[NDArray[Any]]:
         def encode(part: Sequence[Picture]) -> list[NDArray[Any]]:
-            tokens = self.encoder(to_device(part, self.batcher.device))
+            tokens = self.network(to_device(part, self.batcher.device))
             return list(tokens.clamp(-6e4, 6e4).half().cpu().numpy())
 
-        return self.batcher.map(encode, items, self.encoder.working_bytes(items[0].shape))
+        return self.batcher.map(encode, items, self.network.working_bytes(items[0].shape))
 
     def _entry(self, frames: Frames, data: NDArray[Any]) -> Entry:
         clip, (width, height) = frames.clip, frames.view.size

@@ -9,7 +9,7 @@ from pathlib import Path
 from engage_cli.formats.common import Json, differences
 from engage_cli.formats.store import Entry, Store, read_attributes
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.runtime.errors import EngageError, InputError, count
+from engage_cli.runtime.errors import EngageError, InputError, count, some
 from engage_cli.runtime.files import StrPath, refuse_input_as_output
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import part, resolve
@@ -42,11 +42,12 @@ def tubes(
     options, flows = options or RunOptions(), Store(Path(flow), "flow")
     refuse_input_as_output(Path(output), [flow])
     own = resolve(settings, "tubes", preset=flows.settings["preset"])["tubes"]
-    store, done, skipped = None, 0, 0
+    store, done, skipped, seen = None, 0, 0, set()
     with ExitStack() as stack:
         for line in lines:
             if not options.holds(line["recording"]):
                 continue
+            seen.add(line["clip"])
             combined = _combine(line, flows, own)
             if store is None:
                 store = StoreWriter(
@@ -66,6 +67,11 @@ def tubes(
                     continue
                 store.write(tubes_entry({**line, **header}, flows.read(line["clip"]), own))
                 done += 1
+    wanted = (header for header in flows.clips().values() if options.holds(header["recording"]))
+    if left := [
+        h["clip"] for h in wanted if h["clip"] not in seen and not (store and store.has(h))
+    ]:
+        options.reporter.warn(f"clips of {flow} without tracks ({len(left)}): {some(left)}")
     options.reporter.note(
         f"tubes: {count(done, 'clip')}" + (f"; {skipped} already done" if skipped else "")
     )

@@ -9,10 +9,12 @@ from pathlib import Path
 from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, id_fault, kind_of
 from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
-from engage_cli.runtime.files import StrPath, absolute, is_backdated
+from engage_cli.runtime.files import StrPath, absolute
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.video.origin import read_origin
 
+UNFINISHED = ".unfinished-normalize-"
+"""How the name of a file begins that marks a folder while a job writes to it."""
 _CLUTTER = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "recycler"}
 
 
@@ -41,10 +43,10 @@ def find_sources(
             raise UsageError(f"{given}: no such file or folder. Only local files are read.")
         if is_store(path):
             sources = list(_in_store(path, ""))
-        elif path.is_dir() and is_backdated(path):
+        elif marks := sorted(path.glob(f"{UNFINISHED}*")):
             raise EngageError(
-                f"{given} is unfinished: the command that writes it was stopped or is still "
-                "running. Run that command again, or wait for it."
+                f"{given} is unfinished: the normalize that writes it was stopped or is still "
+                f"running. Run it again, or to use what is there, delete {marks[0]}."
             )
         elif path.is_dir():
             sources = list(_in_folder(path, "", skipped, reporter))

@@ -102,10 +102,14 @@ def open_recording(source: Source) -> Recording:
         times = np.arange(origin["frames"]) / origin["rate"]
         geometry = Geometry((origin["size"][0], origin["size"][1]))
         timeline = Timeline(times, None, nothing, geometry, "rgb24", None)
-        footage = "{footage}-{settings[preset]}-{size[0]}-{rate:g}".format(**origin)
     else:
-        timeline, footage = scan(source.path), digest(source.path)
+        timeline = scan(source.path)
     frames = len(timeline.times)
+    if origin:  # Named after its original, so that it is the same wherever that has moved.
+        form = "frames" if source.store else "mp4"
+        footage = "{footage}-{0}-{settings[preset]}-{size[0]}-{rate:g}".format(form, **origin)
+    else:
+        footage = digest(source.path)
     if origin is None:
         seconds, rate = length_of(timeline.times), _usual_rate(timeline)
         everything = np.arange(frames)
