@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[Any]
 Rows = NDArray[np.int64]
@@ -28,8 +28,13 @@ def log_loss(logits: Floats, truth: Rows, weights: Floats) -> float:
     return -float(np.average(log_softmax(logits)[np.arange(len(truth)), truth], weights=weights))
 
 
-def fit_scales(parts: Sequence[Floats], truth: Rows, weights: Floats) -> list[float]:
-    """Give the likeliest weights for a sum of the parts' logits. For one part, 1/temperature."""
+def fit_scales(
+    parts: Sequence[Floats], truth: Rows, weights: Floats, prices: ArrayLike = 0.0
+) -> list[float]:
+    """Give the likeliest weights for a sum of the parts' logits. For one part, 1/temperature.
+
+    `prices` adds to the loss for each unit of each weight.
+    """
     from scipy.optimize import minimize
 
     stacked = np.stack(parts).astype(np.float64)
@@ -42,7 +47,21 @@ def fit_scales(parts: Sequence[Floats], truth: Rows, weights: Floats) -> list[fl
     def loss(scales: Floats) -> tuple[float, Floats]:
         logs = log_softmax(np.tensordot(scales, stacked, 1))
         slope = (stacked * (np.exp(logs) - wanted) * share).sum((1, 2))
-        return -float((wanted * logs * share).sum()), slope
+        return float((scales * prices).sum() - (wanted * logs * share).sum()), slope + prices
 
     found = minimize(loss, np.full(len(parts), 0.5), jac=True, bounds=[_SCALES] * len(parts))
     return [round(float(scale), 6) for scale in found.x]
+
+
+def blend(network: Floats, linear: Floats | None, truth: Rows, weights: Floats) -> dict[str, float]:
+    """Weigh the two parts of a model by their held-out logits.
+
+    The networks' epoch was chosen on these same clips, which flatters them. So they get weight
+    only for a gain of more than about one standard error, and the sum is then calibrated anew.
+    """
+    if linear is None:
+        return {"network": fit_scales([network], truth, weights)[0]}
+    spread = (network - network.mean(1, keepdims=True)).std()
+    a, b = fit_scales([network, linear], truth, weights, [spread / np.sqrt(len(truth)), 0.0])
+    (common,) = fit_scales([a * network + b * linear], truth, weights)
+    return {"network": round(a * common, 6), "linear": round(b * common, 6)}

@@ -8,7 +8,7 @@ import numpy as np
 
 from engage_cli import __version__
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import balanced_weights, fit_scales
+from engage_cli.learning.calibration import balanced_weights, blend
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import APPEARANCE
 from engage_cli.learning.folds import Fold, Rows, inner_folds, leak
@@ -70,13 +70,13 @@ def fit(
         for r in recipes
     ]
     best = max(candidates, key=lambda one: (round(one.macro_f1, 4), -one.loss))
-    recipe, held_out, linear = best.networks[0].recipe, {"network": best.logits}, None
+    recipe, linear, held_out = best.networks[0].recipe, None, None
     if recipe["linear"]:
         unused = () if recipe["appearance"] else APPEARANCE
         blocks = {name: block for name, block in data.summary.items() if name not in unused}
-        linear, held_out["linear"] = fit_linear(blocks, rows, targets, classes, folds)
+        linear, held_out = fit_linear(blocks, rows, targets, classes, folds)
     truth = np.concatenate([targets[inner.test] for inner in folds])
-    scales = fit_scales(list(held_out.values()), truth, balanced_weights(truth, classes)[truth])
+    calibration = blend(best.logits, held_out, truth, balanced_weights(truth, classes)[truth])
     description = {
         "arch": method.arch,
         "classes": task.classes,
@@ -84,7 +84,7 @@ def fit(
         "settings": task.settings,
         "recipe": recipe,
         "shapes": shapes,
-        "calibration": dict(zip(held_out, scales, strict=True)),
+        "calibration": calibration,
         "training": {
             "clips": len(rows),
             "groups": len(np.unique(task.groups[rows])),
