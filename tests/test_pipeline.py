@@ -186,3 +186,12 @@ def test_overwrite_deletes_nothing_if_the_network_cannot_load(engage, quick):
             "extract", "v.mp4", "-o", "features", "--flow-method", "raft", "--overwrite", status=1
         )
     assert list(contents("features/tubes.zarr")) == ["v"]
+
+
+def test_twins_whose_originals_are_gone_both_stay(engage, quick):
+    shutil.copy(blocks("raw/a.mp4", 0.5), "raw/b.mp4")
+    engage("normalize", "raw", "-o", "clips")
+    shutil.rmtree("raw")
+    for _ in range(2):
+        by_steps(engage, "clips")
+        assert list(contents("flow.zarr")) == list(contents("tubes.zarr")) == ["a", "b"]

@@ -8,7 +8,7 @@ import json
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -81,7 +81,8 @@ def has_moved(held: Json, header: Json) -> bool:
 class StoreWriter:
     """Adds clips to a store inside a `with` block, which marks it finished if nothing is raised.
 
-    `inputs` and `shard` name the job. Creating a writer only checks; entering it writes.
+    `inputs` and `shard` name the job, and `current` the recordings that its inputs hold.
+    Creating a writer only checks; entering it writes.
     """
 
     def __init__(
@@ -92,12 +93,14 @@ class StoreWriter:
         inputs: Sequence[files.StrPath] = ("-",),
         shard: Shard | None = None,
         overwrite: bool = False,
+        current: Collection[str] = (),
     ) -> None:
         files.refuse_input_as_output(path, inputs)
         self.path = path
         self.kind = kind
         self.settings = settings
         self.overwrite = overwrite
+        self._current = current
         self._root = path.resolve()
         self._shard = str(shard) if shard else None
         self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
@@ -200,7 +203,7 @@ class StoreWriter:
                 changed = recording == header["recording"] and own["footage"] != header["footage"]
                 if changed and not self.overwrite:
                     refuse_other_recording(own, header, self.path)
-                if changed or has_moved(own, header):
+                if changed or (recording not in self._current and has_moved(own, header)):
                     with files.writing(self.path), files.locked(self._root.parent):
                         if (self._root / clip).exists():
                             self._discard(self._root / clip)

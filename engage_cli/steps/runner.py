@@ -89,9 +89,9 @@ class Runner:
         return resolve(given, *steps, preset=preset)
 
     def writer(self, output: StrPath, kind: str, settings: Json) -> StoreWriter:
-        options = self.options
+        options, current = self.options, {source.id for source in self._found}
         return StoreWriter(
-            Path(output), kind, settings, self.inputs, options.shard, options.overwrite
+            Path(output), kind, settings, self.inputs, options.shard, options.overwrite, current
         )
 
     def work(self, plan: Callable[[Recording], Iterable[Task]], depth: int) -> Iterator[Item]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from engage_cli.formats.common import Json, differences
-from engage_cli.formats.store import Entry, Store, read_attributes
+from engage_cli.formats.common import Json, differences, header_of
+from engage_cli.formats.store import Entry, Store, read_attributes, walk_clips
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.errors import EngageError, InputError, count, some
 from engage_cli.runtime.files import StrPath, refuse_input_as_output
@@ -43,6 +43,9 @@ def tubes(
     refuse_input_as_output(Path(output), [flow])
     own = resolve(settings, "tubes", preset=flows.settings["preset"])["tubes"]
     store, done, skipped, seen = None, 0, 0, set()
+    # Without their fingerprints, which would grow with the length of the footage.
+    headers = [header_of(attrs) for _, attrs in walk_clips(flows.path)]
+    current = {header["recording"] for header in headers}
     with ExitStack() as stack:
         for line in lines:
             if not options.holds(line["recording"]):
@@ -51,7 +54,13 @@ def tubes(
             combined = _combine(line, flows, own)
             if store is None:
                 store = StoreWriter(
-                    Path(output), "tubes", combined, inputs, options.shard, options.overwrite
+                    Path(output),
+                    "tubes",
+                    combined,
+                    inputs,
+                    options.shard,
+                    options.overwrite,
+                    current,
                 )
                 stack.enter_context(store)
             elif change := differences(combined, store.settings):
@@ -67,7 +76,7 @@ def tubes(
                     continue
                 store.write(tubes_entry({**line, **header}, flows.read(line["clip"]), own))
                 done += 1
-    wanted = (header for header in flows.clips().values() if options.holds(header["recording"]))
+    wanted = (header for header in headers if options.holds(header["recording"]))
     if left := [
         h["clip"] for h in wanted if h["clip"] not in seen and not (store and store.has(h))
     ]:
