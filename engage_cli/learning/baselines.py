@@ -8,12 +8,8 @@ from engage_cli.learning.calibration import Floats
 from engage_cli.learning.folds import Fold, Rows
 
 
-def _known(fold: Fold) -> Rows:
-    return fold.train if fold.validation is None else np.r_[fold.train, fold.validation]
-
-
 def majority(targets: Rows, classes: int, fold: Fold) -> Floats:
-    counts = np.bincount(targets[_known(fold)], minlength=classes)
+    counts = np.bincount(targets[fold.known], minlength=classes)
     return np.tile(counts / counts.sum(), (len(fold.test), 1))
 
 
@@ -30,7 +26,7 @@ def probe(frames: Floats, targets: Rows, classes: int, fold: Fold) -> Floats:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", UserWarning)  # Of many classes for few clips.
-        model.fit(frames[_known(fold)], targets[_known(fold)])
+        model.fit(frames[fold.known], targets[fold.known])
     probabilities = np.zeros((len(fold.test), classes))
     probabilities[:, model.classes_] = model.predict_proba(frames[fold.test])
     return probabilities

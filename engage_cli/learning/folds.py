@@ -17,6 +17,11 @@ class Fold(NamedTuple):
     validation: Rows | None = None
     """Given by an official split. Otherwise the trainer takes its own from `train`."""
 
+    @property
+    def known(self) -> Rows:
+        """Every row that a model may learn from."""
+        return self.train if self.validation is None else np.r_[self.train, self.validation]
+
 
 def stratified_folds(targets: Rows, groups: Rows, number: int, seed: int) -> list[Fold]:
     """Give `number` folds, none of them empty. There must be at least that many groups."""
@@ -71,7 +76,6 @@ def leak(folds: list[Fold], groups: Rows) -> float:
     """Give the share of test clips that have a clip of their group on the training side."""
     leaked = tested = 0
     for fold in folds:
-        seen = fold.train if fold.validation is None else np.r_[fold.train, fold.validation]
-        leaked += int(np.isin(groups[fold.test], groups[seen]).sum())
+        leaked += int(np.isin(groups[fold.test], groups[fold.known]).sum())
         tested += len(fold.test)
     return leaked / tested

@@ -8,8 +8,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def tune_process() -> None:
-    # Importing torch and transformers makes a million lasting objects, and sweeping them again
-    # and again takes a quarter of the time.
+    # Importing torch and transformers makes a great many lasting objects, which the collector
+    # would otherwise sweep again and again.
     gc.set_threshold(100_000, 20, 20)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # glibc hands each large tensor back to the kernel, which must then clear it anew.

@@ -46,6 +46,7 @@ def tubes(
     # Without their fingerprints, which would grow with the length of the footage.
     headers = [header_of(attrs) for _, attrs in walk_clips(flows.path)]
     current = {header["recording"] for header in headers}
+    claimed: set[str] = set()
     with ExitStack() as stack:
         for line in lines:
             if not options.holds(line["recording"]):
@@ -70,7 +71,9 @@ def tubes(
                 )
             with options.reporter.catching():
                 header = _flow_header(line, flows)
-                store.claim(header)
+                if header["recording"] not in claimed:  # A claim looks at all its windows.
+                    store.claim(header)
+                    claimed.add(header["recording"])
                 if store.has(header, basis_of(line)):
                     skipped += 1
                     continue

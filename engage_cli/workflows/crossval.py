@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +90,7 @@ class _Validation:
             ]
         return {name: self.evaluate(by_fold) for name, by_fold in found.items()}
 
+    @cached_property
     def split(self) -> Json:
         study = self.study
         leaks = [leak(self.folds, groups.of) for groups in (study.footage, study.groups)]
@@ -140,7 +141,7 @@ class _Validation:
         if unseen:
             names = some(study.classes[c] for c in sorted(unseen))
             found.append(f"A fold is tested on classes that it could not train on: {names}.")
-        if share := self.split()["leak"]:
+        if share := self.split["leak"]:
             found.append(
                 f"This split leaks: {share:.1%} of the test clips have a clip of their group or "
                 "footage in training, so the scores overstate those on new recordings."
@@ -178,7 +179,7 @@ def cross_validate(
             name: {**baseline.summary(), "difference": baseline.minus(model)}
             for name, baseline in validation.baselines(task).items()
         },
-        "split": validation.split(),
+        "split": validation.split,
         "warnings": validation.warnings(),
         "labels": {"clips": len(study.clips), "notes": study.labels.notes},
         "settings": task.settings,
