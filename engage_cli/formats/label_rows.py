@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engage_cli.formats.table import Table, column_key, fold, parse_seconds, read_tables
+from engage_cli.formats.votes import RESOLVE, UNCERTAIN
 from engage_cli.runtime.errors import EngageError, UsageError, some
 
 CLIP_COLUMNS = (
@@ -35,6 +36,9 @@ _ALIASES = {
     "end": (*_END, "to"),
     "subject": ("subject", "subjectid", "participant", "participantid"),
     "split": ("split", "set", "subset", "partition"),
+    "rater": ("rater", "raterid", "coder", "annotator"),
+    "track": ("track", "trackid"),
+    "offered": ("offered",),
 }
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -54,6 +58,28 @@ class Row:
     """Every cell by column key, and the `split` that the file's name gives."""
     sheet: str
     """The `subject` of its table."""
+
+    @property
+    def rater(self) -> str:
+        return fold(self.fields.get("rater", ""))
+
+    @property
+    def resolves(self) -> bool:
+        return fold(self.fields.get("offered", "")) == RESOLVE
+
+    @property
+    def uncertain(self) -> bool:
+        return fold(self.fields.get("offered", "")) == UNCERTAIN
+
+    @property
+    def track(self) -> int | None:
+        text = fold(self.fields.get("track", ""))
+        if text and not re.fullmatch(r"-?[0-9]{1,18}", text):
+            raise EngageError(
+                f"{self.where}: the track {text!r} is no whole number. Give its id from "
+                "tracks.jsonl, or rename the column if it means something else."
+            )
+        return int(text) if text else None
 
 
 def split_named(text: str) -> str | None:
@@ -126,8 +152,9 @@ def _layout(
         raise UsageError(f"{table.name} has no header with the column {label_column!r}.")
     table = _with_header(table) if table.columns is None else table
     columns = list(filter(None, table.columns or []))
+    others = set(columns) - {column_key(name or "") for name in (label_column, clip_column)}
     found = {
-        role: next((key for key in keys if key in columns), "") for role, keys in _ALIASES.items()
+        role: next((key for key in keys if key in others), "") for role, keys in _ALIASES.items()
     }
     timed = bool(found["start"] and found["end"])
     # In a table of clip, class and rating, --group class says that class is not the label.

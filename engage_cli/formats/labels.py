@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -13,6 +13,7 @@ from engage_cli.formats.label_rows import Row, read_rows, sheet_subjects, split_
 from engage_cli.formats.lessons import Camera, by_file
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold
+from engage_cli.formats.votes import CANNOT_CODE, Vote, majority
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
 from engage_cli.runtime.reporter import Reporter
@@ -32,6 +33,10 @@ _SCALES = (
 )
 _UNMATCHED, _BLANK = "labels without a clip", "rows without a label"
 _CONTRADICTED = "clips with contradictory rows"
+_MIXED = "mixed windows, given the label that covers most"
+_UNLABELLED, _EVEN = "clips without a label", "windows left out, since two labels cover as much"
+_TIED = "ties between raters, left out until `engage label --resolve` settles them"
+_LEFT_OUT = {_DROPPED: "clips of a dropped class", CANNOT_CODE: "clips that could not be coded"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,51 @@ class LabelSource:
 @dataclass(frozen=True)
 class Labels:
     by_clip: dict[str, str]
-    """In order of id, whatever the order of the rows."""
+    """In order of id, whatever the order of the rows. The keys are those of `headers`."""
     fields: dict[str, dict[str, set[str]]]
     """For each clip and column, the values in the rows that gave it its label."""
     classes: list[str]
     ordinal: bool
     notes: dict[str, list[str]]
     """What was left out or is doubtful, by reason."""
+    headers: dict[str, Json]
+    """Of what is labelled: clips by id, or with `by_track` students by `track_key`."""
+    by_track: bool
+    uncertain: frozenset[str]
+    """What a model chose for labelling. It is no fair sample, so it is never scored."""
+
+
+def track_key(clip: str, track: int | None) -> str:
+    return clip if track is None else f"{clip}#{track}"
+
+
+def track_headers(headers: Mapping[str, Json]) -> dict[str, Json]:
+    """Give a header for each student of each clip, with their `track`."""
+    return {
+        track_key(clip, track): {**header, "track": track}
+        for clip, header in sorted(headers.items())
+        for track in sorted(header["students"])
+    }
+
+
+def name_tracks(rows: Iterable[Row]) -> bool:
+    """Say whether the rows are about single students. All that have a label must agree."""
+    kinds = {row.track is not None: row.where for row in rows if fold(row.label) not in _NO_LABEL}
+    if len(kinds) > 1:
+        raise EngageError(
+            f"{kinds[True]} labels a track, but {kinds[False]} a whole clip. "
+            "Keep the two kinds in separate tables, and give one kind at a time."
+        )
+    return True in kinds
+
+
+def class_of(row: Row, rename: Mapping[str, str]) -> str | None:
+    """Give None for a row without a label, and "" for a dropped class."""
+    label = fold(row.label)
+    if label in _NO_LABEL and label not in rename:
+        return None
+    # EngageNet's "SNP (subject not present)" is no level of engagement.
+    return rename.get(label, _DROPPED if re.match(r"snp\b", label) else label)
 
 
 def parse_mapping(texts: Sequence[str]) -> dict[str, str]:
@@ -85,12 +128,21 @@ def assign_labels(
     rename = {fold(old): fold(new) for old, new in source.mapping.items()}
     if unused := sorted(set(rename) - {fold(row.label) for row in rows}):
         notes["names in --map that no row has"] = unused
+    by_track = name_tracks(rows)
+    if by_track and not all("students" in header for header in headers.values()):
+        raise UsageError(
+            f"{some(source.tables)} labels tracks, which only features with a tubes store have. "
+            "Give the folder from `engage extract`."
+        )
     found = _match(rows, headers, rename, notes)
+    units = track_headers(headers) if by_track else dict(sorted(headers.items()))
     by_clip, fields = {}, {}
-    for clip in sorted(headers):
-        if chosen := _decide(headers[clip], found.get(clip, []), notes):
-            by_clip[clip] = chosen[0][0]
-            fields[clip] = _fields(headers[clip], [row for _, row in chosen])
+    for key, header in units.items():
+        if chosen := _decide(key, header, found.get(key, []), notes):
+            by_clip[key] = chosen[0][0]
+            fields[key] = _fields(header, [row for _, row in chosen])
+    if by_track and _UNLABELLED in notes:
+        notes["tracks without a label"] = notes.pop(_UNLABELLED)
     for reason, names in notes.items():
         message = f"{reason} ({len(names)}): {some(names)}"
         if reason == _CONTRADICTED:
@@ -104,7 +156,9 @@ def assign_labels(
             f"{remedy} --labels."
         )
     classes, ordinal = order_classes(set(by_clip.values()), source.classes)
-    return Labels(by_clip, fields, classes, ordinal, dict(notes))
+    labelled = {key: units[key] for key in by_clip}
+    uncertain = frozenset(key for key in by_clip if any(row.uncertain for _, row in found[key]))
+    return Labels(by_clip, fields, classes, ordinal, dict(notes), labelled, by_track, uncertain)
 
 
 def _folder_row(clip: str) -> Row:
@@ -114,29 +168,29 @@ def _folder_row(clip: str) -> Row:
 def _match(
     rows: list[Row], headers: Mapping[str, Json], rename: dict[str, str], notes: Json
 ) -> dict[str, list[tuple[str, Row]]]:
-    """Give the rows that bear on each clip, each with its class."""
+    """Give the rows that bear on each clip or track, each with its class."""
     index = NameIndex(dict(sorted(headers.items())), (row.name for row in rows if row.name))
     subjects = sheet_subjects(rows, {header["recording"] for header in headers.values()})
     found = defaultdict(list)
     unmatched: dict[str, str | None] = {}
     for row in rows:
-        label = fold(row.label)
+        label = class_of(row, rename)
         name = subjects[row.sheet] if row.name is None else row.name
-        if label in _NO_LABEL and label not in rename:
+        if label is None:
             notes[_BLANK].append(f"{name} ({row.where})")
             continue
-        # EngageNet's "SNP (subject not present)" is no level of engagement.
-        label = rename.get(label, _DROPPED if re.match(r"snp\b", label) else label)
         clips = index.find(name, row.where)
         if row.interval:
             start, end = row.interval
             first = bisect_right(clips, start + 1e-6, key=lambda c: _end(headers[c]))
             clips = clips[first : bisect_left(clips, end - 1e-6, key=lambda c: headers[c]["start"])]
+        if (track := row.track) is not None:
+            clips = [clip for clip in clips if track in headers[clip].get("students", ())]
         # A row about a lesson comes once for each camera, and any one of them is a match.
         if clips or row.where not in unmatched:
-            unmatched[row.where] = None if clips else f"{name} ({row.where})"
+            unmatched[row.where] = None if clips else f"{track_key(name, track)} ({row.where})"
         for clip in clips:
-            found[clip].append((label, row))
+            found[track_key(clip, track)].append((label, row))
     if index.doubtful:
         notes["rows matched by file name, though they name another folder"] = index.doubtful
     if any(unmatched.values()):
@@ -148,32 +202,53 @@ def _end(header: Json) -> float:
     return float(header["start"] + header["seconds"])
 
 
-def _decide(header: Json, rows: list[tuple[str, Row]], notes: Json) -> list[tuple[str, Row]]:
-    """Give the rows of the class that covers most of the clip, or none."""
-    clip, start, end = header["clip"], header["start"], _end(header)
+def _decide(
+    key: str, header: Json, rows: list[tuple[str, Row]], notes: Json
+) -> list[tuple[str, Row]]:
+    """Give the rows of the class that most raters gave to most of the clip, or none."""
+    by_rater = defaultdict(list)
+    for label, row in rows:
+        by_rater[row.rater, row.resolves].append((label, row))
+    votes, mixed, reason = [], False, _UNLABELLED
+    for (_, resolves), own in by_rater.items():
+        cover = _cover(header, own)
+        if cover is None:
+            places = some(sorted(row.where for _, row in own), 4)
+            notes[_CONTRADICTED].append(f"{key} ({places})")
+            return []
+        uncoded = cover.pop(None, 0)
+        ranked = cover.most_common()
+        mixed = mixed or len(ranked) > 1
+        if not ranked or ranked[0][1] < uncoded:
+            continue
+        if len(ranked) > 1 and ranked[0][1] == ranked[1][1]:
+            reason = _EVEN
+        else:
+            votes.append(Vote(str(ranked[0][0]), resolves))
+    if mixed:
+        notes[_MIXED].append(key)
+    winner = majority(votes)
+    if winner is None:
+        notes[_TIED if votes else reason].append(key)
+    elif winner in _LEFT_OUT:
+        notes[_LEFT_OUT[winner]].append(key)
+    else:
+        return [(label, row) for label, row in rows if label == winner]
+    return []
+
+
+def _cover(header: Json, rows: list[tuple[str, Row]]) -> Counter[str | None] | None:
+    """Give the milliseconds of the clip that each label covers, or None if two overlap."""
+    start, end = header["start"], _end(header)
     spans = [(row.interval or (start, end), label) for label, row in rows]
     edges = sorted({start, end, *(min(max(t, start), end) for span, _ in spans for t in span)})
     cover: Counter[str | None] = Counter()
     for a, b in pairwise(edges):
         here = {label for (first, last), label in spans if first <= a and b <= last}
         if len(here) > 1:
-            places = some(sorted(row.where for _, row in rows), 4)
-            notes[_CONTRADICTED].append(f"{clip} ({places})")
-            return []
+            return None
         cover[here.pop() if here else None] += round((b - a) * 1000)
-    uncoded = cover.pop(None, 0)
-    ranked = cover.most_common()
-    if len(ranked) > 1:
-        notes["mixed windows, given the label that covers most"].append(clip)
-    if not ranked or ranked[0][1] < uncoded:
-        notes["clips without a label"].append(clip)
-    elif len(ranked) > 1 and ranked[0][1] == ranked[1][1]:
-        notes["windows left out, since two labels cover as much"].append(clip)
-    elif ranked[0][0] == _DROPPED:
-        notes["clips of a dropped class"].append(clip)
-    else:
-        return [(label, row) for label, row in rows if label == ranked[0][0]]
-    return []
+    return cover
 
 
 def _fields(header: Json, rows: list[Row]) -> dict[str, set[str]]:

@@ -1,13 +1,15 @@
 """What a model sees of one clip, whether it comes from stores or straight from video."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.features import Features
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX, cell_weights
@@ -37,9 +39,13 @@ class Example:
     """Vectors of fixed length for the linear model. NaN where there is no student."""
 
 
-def make_example(entries: Mapping[str, Entry]) -> Example:
+def make_example(entries: Mapping[str, Entry], track: int | None = None) -> Example:
+    """With `track`, the example is of that student alone, in the clip's scene."""
     tubes, scene = entries.get("tubes"), entries.get("scene")
     header = header_of(next(iter(entries.values())).attrs)
+    if track is not None:
+        header["track"] = track
+        tubes = tubes and _one_student(tubes, track)
     tokens = tubes.data if tubes else np.zeros((0, 1, 1), np.float32)
     motion, present = tokens[..., :-1], tokens[..., -1] > 0
     whole = scene.data[:, 0].astype(np.float32) if scene else np.zeros((1, 0), np.float32)
@@ -58,6 +64,20 @@ def make_example(entries: Mapping[str, Entry]) -> Example:
     students = tubes.attrs["students"] if tubes else []
     middle = whole[len(whole) // 2]
     return Example(header, students, motion, present, looks, whole.mean(0), middle, summary)
+
+
+def _one_student(tubes: Entry, track: int) -> Entry:
+    if track not in tubes.attrs["students"]:
+        raise InputError(tubes.attrs["clip"], f"has no track {track}")
+    at = tubes.attrs["students"].index(track)
+    return Entry({**tubes.attrs, "students": [track]}, tubes.data[at : at + 1])
+
+
+def make_examples(features: Features, headers: Iterable[Json]) -> Iterator[Example]:
+    """Give an example for each header, reading a clip once for all its tracks in a row."""
+    for clip, own in groupby(headers, lambda header: header["clip"]):
+        entries = features.read(clip)
+        yield from (make_example(entries, header.get("track")) for header in own)
 
 
 def _mean(rows: Floats) -> Floats:

@@ -46,6 +46,11 @@ def leave_one_out(groups: Rows) -> list[Fold]:
     ]
 
 
+def testing(rows: Rows, groups: Rows) -> Fold:
+    """Give the fold that tests `rows`, and trains on everything outside their groups."""
+    return Fold(np.flatnonzero(~np.isin(groups, groups[rows])), rows)
+
+
 def inner_folds(rows: Rows, targets: Rows, groups: Rows, number: int, seed: int) -> list[Fold]:
     """Split training rows for validation. One fold means a fifth held out.
 

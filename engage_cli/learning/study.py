@@ -1,7 +1,7 @@
 """Clips with their labels and groups, and the ways of splitting them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -52,7 +52,11 @@ def with_lessons(
 
 
 class Study:
-    """The labelled clips, in order of id. Every array has a row for each."""
+    """The labelled clips, in order of id. Every array has a row for each.
+
+    With `by_track` a row is one student in a clip: `clips` holds keys such as lesson@000120#3, and
+    each header has the `track`.
+    """
 
     def __init__(self, headers: Mapping[str, Json], design: Design, reporter: Reporter) -> None:
         self.design, self.reporter = design, reporter
@@ -61,7 +65,8 @@ class Study:
         columns = [design.group] if design.group else []
         self.labels: Labels = assign_labels(placed, design.labels, reporter, columns, cameras)
         self.clips, self.classes = list(self.labels.by_clip), self.labels.classes
-        self.headers = [placed[clip] for clip in self.clips]
+        self.headers, self.by_track = list(self.labels.headers.values()), self.labels.by_track
+        self.scored = np.array([clip not in self.labels.uncertain for clip in self.clips])
         self.targets = np.array([self.classes.index(c) for c in self.labels.by_clip.values()])
 
     def require_classes(self) -> None:
@@ -80,8 +85,8 @@ class Study:
     def footage(self) -> Groups:
         """The groups that the footage and the lessons give, whatever the user chose."""
         found = self.all_footage
-        rows = [n for n, h in enumerate(self.everything) if h["clip"] in self.labels.by_clip]
-        own = Groups(found.of[rows], found.names, found.basis)
+        place = {header["clip"]: n for n, header in enumerate(self.everything)}
+        own = replace(found, of=found.of[[place[header["clip"]] for header in self.headers]])
         return choose_groups(self.headers, {}, own)
 
     @cached_property
@@ -89,7 +94,15 @@ class Study:
         given = self.design.group or ("subject" if self.design.split == "subject-out" else None)
         if given is None:
             return self.footage
-        return choose_groups(self.headers, self.labels.fields, given)
+        # The students of a clip share its scene, so they stay together whatever the column says.
+        clips = {header["clip"]: header for header in self.headers}
+        fields: dict[str, dict[str, set[str]]] = {clip: {} for clip in clips}
+        for key, header in self.labels.headers.items():
+            for column, values in self.labels.fields[key].items():
+                fields[header["clip"]].setdefault(column, set()).update(values)
+        found = choose_groups(list(clips.values()), fields, given)
+        group = dict(zip(clips, found.of, strict=True))
+        return replace(found, of=np.array([group[header["clip"]] for header in self.headers]))
 
     @property
     def kept_apart(self) -> Rows:
@@ -97,10 +110,16 @@ class Study:
         return np.arange(len(self.clips)) if self.design.split == "random" else self.groups.of
 
     def folds(self, seed: int) -> list[Fold]:
-        split = self.design.split
+        """Rows that a model chose for labelling are trained on, and never tested."""
+        split, rows = self.design.split, np.flatnonzero(self.scored)
+        if not len(rows):
+            raise EngageError(
+                f"Every label in {some(self.design.labels.tables)} was offered by uncertainty, "
+                "and those are never scored. Label a random sample too."
+            )
         if split == "official":
             return [self.official(for_scoring=True)]
-        have = len(np.unique(self.kept_apart))
+        have = len(np.unique(self.kept_apart[rows]))
         needed = 2 if split == "subject-out" else self.design.folds
         if have < needed:
             what = count(have, "clip" if split == "random" else "group")
@@ -110,8 +129,10 @@ class Study:
                 f"{self.groups.basis}. {fewer} recordings, or name the groups with --group."
             )
         if split == "subject-out":
-            return folds.leave_one_out(self.groups.of)
-        return folds.stratified_folds(self.targets, self.kept_apart, needed, seed)
+            own = folds.leave_one_out(self.groups.of[rows])
+        else:
+            own = folds.stratified_folds(self.targets[rows], self.kept_apart[rows], needed, seed)
+        return [folds.testing(rows[fold.test], self.kept_apart) for fold in own]
 
     def parts(self) -> dict[str, Rows]:
         """Give the rows of each official split. A clip is in one at most."""
@@ -129,6 +150,8 @@ class Study:
         train, validation, test = (parts.pop(n, None) for n in ("train", "validation", "test"))
         if for_scoring and test is None:
             validation, test = None, validation
+        if for_scoring and test is not None:
+            test = test[self.scored[test]] if self.scored[test].any() else None
         if train is None or (for_scoring and test is None):
             raise EngageError(
                 "--split official needs clips for train, and for test or validation. Name them in "

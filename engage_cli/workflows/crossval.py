@@ -21,12 +21,14 @@ from engage_cli.learning.folds import Fold, leak
 from engage_cli.learning.study import Design, Study
 from engage_cli.report.cv_report import render_report
 from engage_cli.report.tables import make_tables
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.ablation import split_variants
 from engage_cli.workflows.cv_folder import CvFolder
 from engage_cli.workflows.train import describe_study, epoch_status, load_task, open_features
+
+_PASSED_ON = ("lesson", "camera", "lesson_start", "track")
 
 
 class _Validation:
@@ -41,12 +43,13 @@ class _Validation:
 
     def run(self, title: str, features: Features, method: Method) -> tuple[Task, list[Json]]:
         """Give each fold's lines, learning curve and chosen recipe."""
-        if missing := [clip for clip in self.study.clips if clip not in features.headers]:
+        wanted = [header["clip"] for header in self.study.headers]
+        if missing := sorted(set(wanted) - set(features.headers)):
             raise EngageError(f"The stores for {title} lack {some(missing)}. Extract those too.")
         task = load_task(features, self.study, self.options)
         clips = [
-            [features.headers[c].get(k) for k in ("clip", "footage", "basis")]
-            for c in self.study.clips
+            [key, *(features.headers[clip].get(k) for k in ("footage", "basis"))]
+            for key, clip in zip(self.study.clips, wanted, strict=True)
         ]
         inputs = [clips, task.targets.tolist(), task.groups.tolist(), task.classes, task.settings]
         key = [hashlib.sha256(json.dumps(inputs).encode()).hexdigest(), asdict(method), __version__]
@@ -109,10 +112,8 @@ class _Validation:
         for line, row, number in zip(lines, self.rows, self.numbers.tolist(), strict=True):
             group = study.groups.names[study.groups.of[row]]
             line.update(fold=number, truth=study.classes[study.targets[row]], group=group)
-            line.update(
-                {k: v for k, v in study.headers[row].items() if k.startswith(("lesson", "camera"))}
-            )
-        return sorted(lines, key=lambda line: line["clip"])
+            line.update({k: v for k, v in study.headers[row].items() if k in _PASSED_ON})
+        return sorted(lines, key=lambda line: (line["clip"], line.get("track", 0)))
 
     def by_class(self, scorer: metrics.Scorer) -> Json:
         classes = self.study.classes
@@ -141,6 +142,11 @@ class _Validation:
         if unseen:
             names = some(study.classes[c] for c in sorted(unseen))
             found.append(f"A fold is tested on classes that it could not train on: {names}.")
+        if unscored := len(study.labels.uncertain):
+            found.append(
+                f"Trained on but never scored, since a model chose them for labelling: "
+                f"{unscored} of {count(len(study.clips), 'label')}."
+            )
         if share := self.split["leak"]:
             found.append(
                 f"This split leaks: {share:.1%} of the test clips have a clip of their group or "
@@ -181,7 +187,11 @@ def cross_validate(
         },
         "split": validation.split,
         "warnings": validation.warnings(),
-        "labels": {"clips": len(study.clips), "notes": study.labels.notes},
+        "labels": {
+            "clips": len(study.clips),
+            "unscored": len(study.labels.uncertain),
+            "notes": study.labels.notes,
+        },
         "settings": task.settings,
         "method": asdict(method),
         "fits": [{key: value for key, value in r.items() if key != "lines"} for r in results],

@@ -9,7 +9,7 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
 from engage_cli.formats.model_file import check_model_output
 from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.examples import make_example
+from engage_cli.learning.examples import make_examples
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.model import Model
@@ -29,8 +29,8 @@ def load_task(features: Features, study: Study, options: RunOptions) -> Task:
     study.require_classes()
     device, groups, examples = choose_device(options.device), study.kept_apart, []
     with options.reporter.progress("loading", len(study.clips)) as advance:
-        for clip in study.clips:
-            examples.append(make_example(features.read(clip)))
+        for example in make_examples(features, study.headers):
+            examples.append(example)
             advance(1, count(len(examples), "clip"))
     data = Dataset(examples, device)
     return Task(data, study.targets, groups, study.classes, features.kinds, features.settings)
@@ -39,8 +39,9 @@ def load_task(features: Features, study: Study, options: RunOptions) -> Task:
 def describe_study(study: Study) -> str:
     counts = np.bincount(study.targets)
     classes = some((f"{name} {n}" for name, n in zip(study.classes, counts, strict=True)), 12)
+    noun = "student window" if study.by_track else "clip"
     return (
-        f"{count(len(study.clips), 'clip')} ({classes}) in "
+        f"{count(len(study.clips), noun)} ({classes}) in "
         f"{count(len(study.groups.names), 'group')}, resting on {study.groups.basis}"
     )
 
