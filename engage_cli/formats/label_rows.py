@@ -58,6 +58,8 @@ class Row:
     """Every cell by column key, and the `split` that the file's name gives."""
     sheet: str
     """The `subject` of its table."""
+    taken: frozenset[str] = frozenset()
+    """The keys of the columns that have a role, under their own names."""
 
     @property
     def rater(self) -> str:
@@ -191,13 +193,14 @@ def _layout(
 def _rows(table: Table, column: dict[str, str]) -> Iterator[Row]:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", table.path.stem)
     splits = {split for word in words if (split := split_named(word))}
+    taken = frozenset(column.values())
     for where, cells in table.records():
         fields = {"split": next(iter(splits))} if len(splits) == 1 else {}
         fields.update({key: cell for key, cell in cells.items() if cell and key})
         fields.update({role: cells[key] for role, key in column.items() if cells[key]})
         interval = _interval(fields, where) if {"start", "end"} <= set(column) else None
         name = cells[column["clip"]] if "clip" in column else None
-        yield Row(where, name, cells[column["label"]], interval, fields, table.subject)
+        yield Row(where, name, cells[column["label"]], interval, fields, table.subject, taken)
 
 
 def sheet_subjects(rows: Sequence[Row], candidates: Collection[str]) -> dict[str, str]:

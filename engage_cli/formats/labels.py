@@ -31,7 +31,7 @@ _SCALES = (
         "highly engaged",
     ),
 )
-_UNMATCHED, _BLANK = "labels without a clip", "rows without a label"
+_UNMATCHED, BLANK = "labels without a clip", "rows without a label"
 _CONTRADICTED = "clips with contradictory rows"
 _MIXED = "mixed windows, given the label that covers most"
 _UNLABELLED, _EVEN = "clips without a label", "windows left out, since two labels cover as much"
@@ -51,6 +51,10 @@ class LabelSource:
     classes: Sequence[str] = ()
     """The order of an ordinal scale."""
 
+    @property
+    def rename(self) -> dict[str, str]:
+        return {fold(old): fold(new) for old, new in self.mapping.items()}
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -67,6 +71,18 @@ class Labels:
     by_track: bool
     uncertain: frozenset[str]
     """What a model chose for labelling. It is no fair sample, so it is never scored."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str | None
+    votes: list[Vote]
+    rows: list[Row]
+    """Those that gave the label."""
+
+    @property
+    def tied(self) -> bool:
+        return bool(self.votes) and majority(self.votes) is None
 
 
 def track_key(clip: str, track: int | None) -> str:
@@ -125,7 +141,7 @@ def assign_labels(
     else:
         rows = [_folder_row(clip) for clip in headers if "/" in clip]
     rows = list(by_file(rows, cameras)) if cameras and source.tables else rows
-    rename = {fold(old): fold(new) for old, new in source.mapping.items()}
+    rename = source.rename
     if unused := sorted(set(rename) - {fold(row.label) for row in rows}):
         notes["names in --map that no row has"] = unused
     by_track = name_tracks(rows)
@@ -134,21 +150,16 @@ def assign_labels(
             f"{some(source.tables)} labels tracks, which only features with a tubes store have. "
             "Give the folder from `engage extract`."
         )
-    found = _match(rows, headers, rename, notes)
+    found = match_rows(rows, headers, rename, notes)
     units = track_headers(headers) if by_track else dict(sorted(headers.items()))
     by_clip, fields = {}, {}
     for key, header in units.items():
-        if chosen := _decide(key, header, found.get(key, []), notes):
-            by_clip[key] = chosen[0][0]
-            fields[key] = _fields(header, [row for _, row in chosen])
+        verdict = decide(key, header, found.get(key, []), notes)
+        if verdict.label is not None:
+            by_clip[key], fields[key] = verdict.label, _fields(header, verdict.rows)
     if by_track and _UNLABELLED in notes:
         notes["tracks without a label"] = notes.pop(_UNLABELLED)
-    for reason, names in notes.items():
-        message = f"{reason} ({len(names)}): {some(names)}"
-        if reason == _CONTRADICTED:
-            reporter.problem(InputError(some(source.tables), f"left out {message}"))
-        else:
-            reporter.warn(message)
+    report_notes(notes, source.tables, reporter)
     if not by_clip:
         remedy = "Check the names in" if source.tables else "Sort them into folders, or give"
         raise EngageError(
@@ -161,11 +172,20 @@ def assign_labels(
     return Labels(by_clip, fields, classes, ordinal, dict(notes), labelled, by_track, uncertain)
 
 
+def report_notes(notes: Json, tables: Sequence[Path], reporter: Reporter) -> None:
+    for reason, names in notes.items():
+        message = f"{reason} ({len(names)}): {some(names)}"
+        if reason == _CONTRADICTED:
+            reporter.problem(InputError(some(tables), f"left out {message}"))
+        else:
+            reporter.warn(message)
+
+
 def _folder_row(clip: str) -> Row:
     return Row(clip, clip, PurePosixPath(clip).parent.name, None, {}, "")
 
 
-def _match(
+def match_rows(
     rows: list[Row], headers: Mapping[str, Json], rename: dict[str, str], notes: Json
 ) -> dict[str, list[tuple[str, Row]]]:
     """Give the rows that bear on each clip or track, each with its class."""
@@ -177,7 +197,7 @@ def _match(
         label = class_of(row, rename)
         name = subjects[row.sheet] if row.name is None else row.name
         if label is None:
-            notes[_BLANK].append(f"{name} ({row.where})")
+            notes[BLANK].append(f"{name} ({row.where})")
             continue
         clips = index.find(name, row.where)
         if row.interval:
@@ -202,20 +222,18 @@ def _end(header: Json) -> float:
     return float(header["start"] + header["seconds"])
 
 
-def _decide(
-    key: str, header: Json, rows: list[tuple[str, Row]], notes: Json
-) -> list[tuple[str, Row]]:
-    """Give the rows of the class that most raters gave to most of the clip, or none."""
+def decide(key: str, header: Json, rows: list[tuple[str, Row]], notes: Json) -> Verdict:
+    """Find the class that most raters gave to most of the clip, or note why there is none."""
     by_rater = defaultdict(list)
     for label, row in rows:
         by_rater[row.rater, row.resolves].append((label, row))
     votes, mixed, reason = [], False, _UNLABELLED
-    for (_, resolves), own in by_rater.items():
+    for (rater, resolves), own in by_rater.items():
         cover = _cover(header, own)
         if cover is None:
             places = some(sorted(row.where for _, row in own), 4)
             notes[_CONTRADICTED].append(f"{key} ({places})")
-            return []
+            return Verdict(None, [], [])
         uncoded = cover.pop(None, 0)
         ranked = cover.most_common()
         mixed = mixed or len(ranked) > 1
@@ -224,7 +242,7 @@ def _decide(
         if len(ranked) > 1 and ranked[0][1] == ranked[1][1]:
             reason = _EVEN
         else:
-            votes.append(Vote(str(ranked[0][0]), resolves))
+            votes.append(Vote(rater, str(ranked[0][0]), resolves))
     if mixed:
         notes[_MIXED].append(key)
     winner = majority(votes)
@@ -233,8 +251,8 @@ def _decide(
     elif winner in _LEFT_OUT:
         notes[_LEFT_OUT[winner]].append(key)
     else:
-        return [(label, row) for label, row in rows if label == winner]
-    return []
+        return Verdict(winner, votes, [row for label, row in rows if label == winner])
+    return Verdict(None, votes, [])
 
 
 def _cover(header: Json, rows: list[tuple[str, Row]]) -> Counter[str | None] | None:

@@ -10,6 +10,7 @@ RANDOM, UNCERTAIN, RESOLVE = "random", "uncertain", "resolve"
 
 
 class Vote(NamedTuple):
+    rater: str
     label: str
     resolves: bool = False
 

@@ -1,0 +1,26 @@
+"""Agreement between raters beyond chance. A figure that the labels cannot give is NaN."""
+
+import numpy as np
+
+from engage_cli.learning.metrics import Floats
+
+WEIGHTS = {"quadratic": 2, "linear": 1, "none": 0}
+"""The power of the distance between two classes that a disagreement costs."""
+
+
+def cohen_kappa(matrix: Floats, weights: str) -> float:
+    """From how often one rater gave each class, in rows, and the other each, in columns."""
+    distance = np.abs(np.subtract.outer(*[np.arange(len(matrix))] * 2))
+    cost = (distance > 0) * distance ** WEIGHTS[weights]
+    by_chance = (cost * np.outer(matrix.sum(1), matrix.sum(0))).sum()
+    return float(1 - (cost * matrix).sum() * matrix.sum() / by_chance) if by_chance else np.nan
+
+
+def fleiss_kappa(counts: Floats) -> float:
+    """From each window's votes for each class. Every window has two or more, and weighs alike."""
+    if np.count_nonzero(counts.sum(0)) < 2:
+        return np.nan
+    raters = counts.sum(1)
+    observed = ((counts * (counts - 1)).sum(1) / (raters * (raters - 1))).mean()
+    by_chance = ((counts / raters[:, None]).mean(0) ** 2).sum()
+    return float((observed - by_chance) / (1 - by_chance))
