@@ -14,7 +14,7 @@ from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import locked, scratch, writing
 
 _NEEDED = {"clip", "label", "rater"}
-_IDENTITY = ("clip", "track", "start", "rater", "offered")
+_IDENTITY = ("track", "start", "rater", "offered")
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _Sheet:
         keys = list(map(column_key, self.heading))
 
         def identity(own: Mapping[str, str]) -> list[str]:
-            return [fold(own.get(key, "")) for key in _IDENTITY]
+            return [own.get("clip", "").strip(), *(fold(own.get(key, "")) for key in _IDENTITY)]
 
         wanted = identity(cells)
         self.rows = [r for r in self.rows if identity(dict(zip(keys, r, strict=False))) != wanted]
