@@ -79,3 +79,15 @@ class MovedPeople:
             picture[y1:y2, x1:x2] = person
         picture += self.noise * self.random.standard_normal((720, 1280, 1), np.float32)
         return picture.clip(0, 255).astype(np.uint8)
+
+
+def film(path, size=(1280, 720), seconds=10):
+    """people/classroom.mp4 as a camera would give it: 30 fps, sensor noise, 4 Mbit/s at 720p."""
+    frames, _ = read_video(shared_data() / "people/classroom.mp4", size)
+    frames += frames[-2:0:-1]
+    grain = np.random.default_rng(0).integers(11, size=(13, *size[::-1], 1), dtype=np.uint8)
+    frames = [frame.clip(5, 250) - 5 for frame in frames]
+    noisy = (frames[n % len(frames)] + grain[n % len(grain)] for n in range(30 * seconds))
+    rate = str(round(4e6 * (size[0] / 1280) ** 1.5))
+    options = {"crf": "12", "maxrate": rate, "bufsize": rate, "g": "60"}
+    return write_video(path, noisy, 30, options=options)

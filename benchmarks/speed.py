@@ -1,67 +1,88 @@
-"""Seconds for a 10 s 720p clip, by step, with the default preset.
+"""`extract` against the paper's recipe on plain torchvision, and against decoding alone.
 
-    python benchmarks/speed.py [--clips 6] [--device cpu]
+    python benchmarks/speed.py [--seeded] [--only recipe paper default pipe decode]
 
-The clips are people/classroom.mp4, scaled up, looped at 30 fps and given sensor noise.
-Each command runs on one clip and on all, which parts its start-up from the cost of a further clip.
+Clips are 10 s at 720p, and times run from process start to files on disk. Each row is timed on
+few clips and on many, which parts its start-up from the cost of a further clip. The paper's
+networks have seeded weights. With --seeded, so have the default's, for machines without a network.
 """
 
 import argparse
-import shutil
+import os
+import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from footage import read_video, shared_data, write_video
+import torch
+from footage import film, first_frame
+from seeded import save_for_timing
 from timing import timed
 
-COMMANDS = {
-    "normalize": "engage normalize ../clips -o normal {flags}",
-    "flow": "engage flow ../clips -o flow.zarr {flags}",
-    "detect": "engage detect ../clips -o detections.jsonl {flags}",
-    "track": "engage track detections.jsonl -o tracks.jsonl {flags}",
-    "tubes": "engage tubes tracks.jsonl --flow flow.zarr -o tubes.zarr {flags}",
-    "embed-scene": "engage embed-scene ../clips -o scene.zarr {flags}",
-    "extract": "engage extract ../clips -o features {flags}",
+from engage_cli.runtime.parallel import cores
+
+HERE = Path(__file__).parent.resolve()
+DECODE = """
+import av, multiprocessing, pathlib, sys
+def decode(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        return sum(1 for _ in container.decode(video=0))
+with multiprocessing.get_context("fork").Pool(int(sys.argv[2])) as pool:
+    pool.map(decode, pathlib.Path(sys.argv[1]).glob("*.mp4"), 1)
+"""
+PIPE = """engage flow {clips} -o {out}/flow.zarr -q &&
+engage embed-scene {clips} -o {out}/scene.zarr -q && engage detect {clips} -q | engage track |
+engage tubes --flow {out}/flow.zarr -o {out}/tubes.zarr -q"""
+# The command, and its few and many clips on a GPU and on a CPU.
+ROWS = {
+    "recipe": (f"{sys.executable} {HERE}/recipe.py {{clips}} {{out}}", (1, 13), None),
+    "paper": ("engage extract {clips} -o {out} --preset paper -q", (1, 13), None),
+    "default": ("engage extract {clips} -o {out} -q", (16, 272), (1, 9)),
+    "pipe": (PIPE, (16, 272), (1, 9)),
+    "decode": (f"{sys.executable} -c '{DECODE}' {{clips}} {cores()}", (16, 272), (2, 18)),
 }
+CPU_FRAMES = (3, 11)
 
 
-def film(path):
-    frames, _ = read_video(shared_data() / "people/classroom.mp4", (1280, 720))
-    frames, random = frames + frames[-2:0:-1], np.random.default_rng(0)
-    noisy = (
-        (frames[n % len(frames)] + 3 * random.standard_normal((720, 1280, 1), np.float32))
-        .clip(0, 255)
-        .astype(np.uint8)
-        for n in range(300)
-    )
-    return write_video(path, noisy, 30, options={"crf": "23", "preset": "medium"})
+def measure(name, clip, scratch):
+    """Give the counts of clips, their seconds, and the peak memory."""
+    command, *counts = ROWS[name]
+    counts, results = counts[not torch.cuda.is_available()], []
+    if counts is None:  # Too slow for a whole clip on a CPU, so it is timed on a few frames.
+        runs = [f"{command} {n}".format(clips=clip.parent, out=f"{name}{n}") for n in CPU_FRAMES]
+        return [n / 300 for n in CPU_FRAMES], [timed(run, scratch) for run in runs]
+    for number in counts:
+        (folder := scratch / f"clips{number}").mkdir(exist_ok=True)
+        for n in range(len(list(folder.iterdir())), number):
+            os.link(clip, folder / f"{n}.mp4")
+        results.append(timed(command.format(clips=folder, out=f"{name}{number}"), scratch))
+    return counts, results
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--clips", type=int, default=6)
-    parser.add_argument("--device", default="auto")
+    parser.add_argument("--seeded", action="store_true")
+    parser.add_argument("--only", nargs="+", choices=ROWS)
+    parser.add_argument("--keep", type=Path, help="a folder for the clip and weights, to reuse")
     arguments = parser.parse_args()
-    flags, results = f"--quiet --device {arguments.device}", {}
-    with tempfile.TemporaryDirectory() as scratch:
-        clip = film(Path(scratch, "clips/0.mp4"))
-        for number in (1, arguments.clips):
-            for n in range(1, number):
-                shutil.copy(clip, clip.with_stem(str(n)))
-            (folder := Path(scratch, f"run{number}")).mkdir()
-            for name, command in COMMANDS.items():
-                results.setdefault(name, []).append(timed(command.format(flags=flags), folder))
+    cuda = torch.cuda.is_available()
+    names = arguments.only or [name for name in ROWS if cuda or name != "paper"]
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        kept = (arguments.keep or scratch).resolve()
+        if not (clip := kept / "one/0.mp4").exists():
+            save_for_timing(kept / "models", first_frame(film(clip), (1280, 720)))
+        print(f"{torch.cuda.get_device_name() if cuda else 'CPU'}, {cores()} cores")
         print(
-            "| command | one clip, s | each further clip, s | peak memory, MB |\n"
-            "| --- | --- | --- | --- |"
+            "| | clips | seconds | each further clip, s | peak memory, MB |" + "\n" + "| --- " * 5
         )
-        for name, ((one, _), (all, memory)) in results.items():
-            further = max(0, all - one) / (arguments.clips - 1)
-            print(f"| `{name}` | {one:.1f} | {further:.2f} | {memory:.0f} |")
-        for name in ("features", "flow.zarr"):
-            size = sum(path.stat().st_size for path in (folder / name).rglob("*") if path.is_file())
-            print(f"{name}: {size / arguments.clips / 1e6:.2f} MB a clip")
+        for name in names:
+            seeded = arguments.seeded or name in ("recipe", "paper")
+            os.environ["ENGAGE_MODELS"] = str(kept / "models") if seeded else ""
+            (few, many), ((first, _), (second, memory)) = measure(name, clip, scratch)
+            further = (second - first) / (many - few)
+            cells = f"{few:.3g}, {many:.3g} | {first:.1f}, {second:.1f} | {further:.3f}"
+            print(f"| {name} | {cells} | {memory:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +62,7 @@ def raft_small():
 
 @pytest.fixture(scope="session")
 def seeded_folder(tmp_path_factory):
-    from fakes import save_seeded_weights
+    from seeded import save_seeded_weights
 
     return save_seeded_weights(tmp_path_factory.mktemp("models"))
 
@@ -71,6 +72,20 @@ def seeded(seeded_folder, monkeypatch):
     """Seeded weights for the networks whose trained ones cannot be had in CI."""
     monkeypatch.setenv("ENGAGE_MODELS", str(seeded_folder))
     return seeded_folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A real Chromium, which looks up no host. Its event loop lasts only as long as the module."""
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("ENGAGE_CHROMIUM") or shutil.which("chromium")
+    if not path:
+        pytest.skip("chromium is not on the PATH; see docs/development.md")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture

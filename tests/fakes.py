@@ -89,32 +89,6 @@ def use_quick_networks(setattr):
     setattr(Weights, "digest", lambda self: "quick")
 
 
-def seeded_network(name):
-    """Build a plain torchvision network with weights that are the same every time."""
-    from torchvision import models
-
-    torch.manual_seed(0)
-    if name == "faster_rcnn":
-        network = models.detection.fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None)
-        network.roi_heads.box_predictor.cls_score.bias.data[1] = 6.5  # So that it finds people.
-    else:
-        family = models.optical_flow if "raft" in name else models.video
-        network = getattr(family, {"raft": "raft_large"}.get(name, name))()
-    for key, module in network.named_modules():
-        if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
-            module.running_mean.normal_(0, 0.05)
-            module.running_var.uniform_(0.8, 1.2)
-            module.bias.data.normal_(0, 0.05)
-            module.weight.data.fill_(0.2 if key.endswith("bn3") else 1)
-    return network.eval()
-
-
-def save_seeded_weights(folder):
-    for name in ("faster_rcnn", "raft", "r3d_18", "r2plus1d_18"):
-        torch.save(seeded_network(name).state_dict(), folder / f"{name}.pth")
-    return folder
-
-
 def header(clip, start=0.0, seconds=2.0, recording=None):
     recording = recording or clip.rpartition("@")[0] or clip
     return {

@@ -5,9 +5,10 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from fakes import blocks, contents, seeded_network, texture
+from fakes import blocks, contents, texture
 from footage import first_frame
 from safetensors.torch import load_file, save_file
+from seeded import seeded_network
 from torchvision.models import optical_flow, video
 
 from engage_cli.backbones import i3d

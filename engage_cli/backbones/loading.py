@@ -80,6 +80,17 @@ def normalise(pictures: Tensor, statistics: tuple[Sequence[float], Sequence[floa
     return pictures.float().sub_(mean).div_(std).movedim(-1, 1)
 
 
+def resize(pictures: Tensor, size: tuple[int, int]) -> Tensor:
+    """Scale uint8 (B, H, W, 3) to (width, height)."""
+    if pictures.shape[1:3] == size[::-1]:
+        return pictures
+    planes = pictures.permute(0, 3, 1, 2)
+    # Only the CPU scales bytes, and there it is many times faster than floats.
+    planes = planes if planes.is_cpu else planes.float()
+    scaled = nn.functional.interpolate(planes, size[::-1], mode="bilinear", antialias=True)
+    return (scaled if scaled.is_cpu else scaled.round_().byte()).permute(0, 2, 3, 1)
+
+
 def for_inference(model: nn.Module, device: torch.device) -> Any:
     """Freeze the network, fold its batch norms into their convolutions and move it."""
     model.eval().requires_grad_(False)

@@ -20,7 +20,7 @@ def demo(
 ) -> None:
     """Run the whole job on a small synthetic classroom set.
 
-    Draws the clips, runs extract, cv, train and predict on them with the real networks, and shows
+    Draws the clips, runs extract, cv, train and run on them with the real networks, and shows
     the commands for your own video. Its scores say nothing about real classrooms.
     """
     from engage_cli.workflows.demo import demo

@@ -6,7 +6,9 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 COMMANDS = {
-    "From video to predictions": ("demo", "extract", "cv", "train", "predict"),
+    "From a recording to a report": ("demo", "run", "measure", "report", "render"),
+    "Labelling": ("label", "agree"),
+    "Models": ("extract", "cv", "train", "predict"),
     "Single steps": ("normalize", "detect", "track", "flow", "tubes", "embed-scene"),
     "Looking at things": ("audit", "show", "models"),
 }

@@ -15,6 +15,7 @@ from engage_cli.cli.help import COMMANDS, Command, Group
 from engage_cli.runtime.process import tune_process
 
 EXAMPLES = """
+engage run lesson.mp4 -o lesson/
 engage extract clips/ -o features/
 engage cv features/ --labels labels.csv --group subject -o cv/
 engage train features/ --labels labels.csv -o model.engage

@@ -56,6 +56,15 @@ Window = Annotated[
     int | None,
     option(metavar="SECONDS", help="Cut videos over 15 s into windows this long. Default: 10."),
 ]
+ModelFile = Annotated[Path | None, option("--model", metavar="MODEL", help="A model from train.")]
+Exclude = Annotated[
+    list[str] | None,
+    option(
+        metavar="WHAT",
+        help="Leave out a student's id, a region X1,Y1,X2,Y2 in pixels or shares of the frame, or "
+        "everyone `unseated`. May be repeated, and may begin with RECORDING:.",
+    ),
+]
 
 _SHARED: dict[str, tuple[Any, Any, str | None, str]] = {
     "device": (str | None, None, "NAME", "cpu, cuda, cuda:N or mps. Default: the best there is."),

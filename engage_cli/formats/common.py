@@ -26,6 +26,7 @@ _WRITERS = {
     "tracks": "track",
     "scene": "embed-scene",
     "predictions": "predict",
+    "timeline": "measure",
     "model": "train",
     "metrics": "cv",
 }

@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from engage_cli.formats.common import Json, check_format, format_name, header_of, id_fault, kind_of
+from engage_cli.formats.timeline import MEASURES
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import StrPath, replacing, writing
@@ -159,7 +160,28 @@ def _check_tracks(line: Json) -> None:
         _check_boxes(track["boxes"], len(track["t"]))
 
 
-_CHECKS = {"detections": _check_detections, "tracks": _check_tracks}
+def _check_probabilities(record: Json) -> None:
+    shares = list(record["probabilities"].values())
+    _numbers(shares, "probabilities", len(shares))
+    _require(not shares or record["label"] in record["probabilities"], "label is no class")
+
+
+def _check_timeline(line: Json) -> None:
+    _check_crowd(len(line["tracks"]))
+    for record in (line, *line["tracks"]):
+        for name in (*MEASURES, "seen", "level", "uncertainty", "unfamiliar", "view"):
+            value = record.get(name)
+            fine = value is None or (isinstance(value, int | float) and math.isfinite(value))
+            _require(fine, f"{name} must be a number")
+        if "probabilities" in record:
+            _check_probabilities(record)
+    _require(line.get("level") is None or line["probabilities"], "a level needs probabilities")
+    _require(all(isinstance(t["id"], int) for t in line["tracks"]), "an id must be a whole number")
+    seats = [track["seat"] for track in line["tracks"] if track.get("seat")]
+    _check_boxes(seats, len(seats))
+
+
+_CHECKS = {"detections": _check_detections, "tracks": _check_tracks, "timeline": _check_timeline}
 
 
 def first_kind(path: Path) -> str | None:

@@ -11,7 +11,7 @@ from engage_cli.runtime.errors import EngageError, some
 _Parts = tuple[str, ...]
 
 
-def _parts(name: str, with_extension: bool = True) -> _Parts:
+def path_parts(name: str, with_extension: bool = True) -> _Parts:
     """Give a path's parts from the file's name upwards."""
     path = PurePosixPath(unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold())
     if with_extension and path.suffix in VIDEO_EXTENSIONS:
@@ -34,15 +34,15 @@ class NameIndex:
         for clip, header in headers.items():
             for name in {clip, header["recording"]}:
                 self._clips[name].append(clip)
-                own = _parts(name, with_extension=False)
-                self._by_file[own[0]][name] = (own, own[:1] + _parts(header["source"])[1:])
+                own = path_parts(name, with_extension=False)
+                self._by_file[own[0]][name] = (own, own[:1] + path_parts(header["source"])[1:])
         self.doubtful: list[str] = []
         """The names with a folder that were matched by their last part alone."""
-        self._folders = {level for name in names for level in enumerate(_parts(name))}
+        self._folders = {level for name in names for level in enumerate(path_parts(name))}
 
     def find(self, name: str, where: str) -> list[str]:
         """Give the clips of the one thing that `name` means, or none."""
-        readings = dict.fromkeys([_parts(name), _parts(name, with_extension=False)])
+        readings = dict.fromkeys([path_parts(name), path_parts(name, with_extension=False)])
         for parts in filter(None, readings):
             candidates = self._by_file.get(parts[0], {})
             fits = {key: self._fit(parts, *known) for key, known in candidates.items()}

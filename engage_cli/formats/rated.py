@@ -17,7 +17,7 @@ from engage_cli.formats.labels import (
     name_tracks,
     track_key,
 )
-from engage_cli.formats.names import _parts
+from engage_cli.formats.names import path_parts
 from engage_cli.runtime.errors import clock
 
 _Interval = tuple[float, float]
@@ -52,7 +52,7 @@ def read_rated(source: LabelSource, window: int, notes: Json) -> list[Rated]:
         elif not row.name:
             notes["labels without a clip"].append(row.where)
         else:
-            about[_parts(_recording(row))[::-1], row.track].append((label, row))
+            about[path_parts(_recording(row))[::-1], row.track].append((label, row))
     return [one for key in sorted(about) for one in _windows(about[key], window, notes)]
 
 

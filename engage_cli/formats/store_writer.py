@@ -182,9 +182,15 @@ class StoreWriter:
         shutil.rmtree(node.replace(self._temporary()))
 
     def _remember(self, clip: str, attrs: Json) -> None:
-        kept = {key: attrs.get(key) for key in ("recording", "source", "footage", "basis")}
+        kept = {
+            key: attrs.get(key) for key in ("recording", "source", "footage", "seconds", "basis")
+        }
         self._named[attrs["footage"]].add(attrs["recording"])
         self._held[attrs["recording"]][clip] = kept
+
+    def seconds(self) -> dict[str, float]:
+        """Say how much of each recording is stored."""
+        return {name: sum(c["seconds"] for c in own.values()) for name, own in self._held.items()}
 
     def has(self, header: Json, basis: str | None = None) -> bool:
         """Say whether the clip is done, from this footage and, if given, this `basis`."""

@@ -48,6 +48,7 @@ class Task:
     classes: list[str]
     inputs: list[str]
     settings: Json
+    ordinal: bool = False
 
     def inner(self, fold: Fold, number: int, seed: int) -> list[Fold]:
         if fold.validation is not None:
@@ -80,6 +81,7 @@ def fit(
     description = {
         "arch": method.arch,
         "classes": task.classes,
+        "ordinal": task.ordinal,
         "inputs": task.inputs,
         "settings": task.settings,
         "recipe": recipe,

@@ -3,12 +3,12 @@
 import json
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from engage_cli.formats.common import Json
 from engage_cli.learning.metrics import Scorer
 from engage_cli.report import charts, tables
 from engage_cli.report.charts import Chart
+from engage_cli.report.pages import TEMPLATES
 
 _MOST_ROWS = 20
 _MOST_CURVES = len(charts.COLOURS)
@@ -71,15 +71,8 @@ def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table
     chosen = [
         {key: fit[key] for key in ("recipe", "calibration", "training")} for fit in metrics["fits"]
     ]
-    environment = Environment(
-        loader=PackageLoader("engage_cli.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(figure=tables.figure, with_interval=tables.with_interval)
-    return environment.get_template("cv.html").render(
+    TEMPLATES.filters.update(figure=tables.figure, with_interval=tables.with_interval)
+    return TEMPLATES.get_template("cv.html").render(
         metrics=metrics,
         names=tables.METRICS,
         contenders=tables.contenders(metrics),

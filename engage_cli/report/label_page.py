@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from engage_cli.formats.table import fold
 from engage_cli.formats.votes import CANNOT_CODE
+from engage_cli.report.pages import TEMPLATES
 from engage_cli.runtime.errors import UsageError
 
 LEVELS = ("low", "mid", "high")
@@ -46,11 +45,8 @@ def page_files(
     rater: str, classes: Sequence[str], rubric: str, tracks: bool
 ) -> dict[str, tuple[str, bytes]]:
     """Give the type and content of each fixed file, by its address below the token."""
-    environment = Environment(
-        loader=PackageLoader("engage_cli.report"), autoescape=True, undefined=StrictUndefined
-    )
     choices = [*zip(KEYS, classes, strict=False), ("x", CANNOT_CODE)]
-    page = environment.get_template("label.html").render(
+    page = TEMPLATES.get_template("label.html").render(
         rater=rater, choices=choices, rubric=rubric, tracks=tracks
     )
     folder = files("engage_cli.report") / "templates"

@@ -31,6 +31,13 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def duration(seconds: float) -> str:
+    """Say how long something takes, no more exactly than an estimate deserves."""
+    if seconds < 90:
+        return f"{max(5, round(seconds / 5) * 5)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} hours"
+
+
 def clock(seconds: float) -> str:
     """Write a time in a recording as h:mm:ss.s, the way a player shows it."""
     minutes, tenths = divmod(round(seconds * 10), 600)

@@ -2,16 +2,18 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from typing import Protocol
 
-from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.errors import InputError, duration
 
 _LOG_EVERY = 30.0
 
-Advance = Callable[[float, str], None]
-"""Takes the work just done, in the unit of the total, and a status such as the rate."""
+
+class Advance(Protocol):
+    def __call__(self, done: float, status: str, worked: bool = True) -> None:
+        """Take a part of the total, a status such as the rate, and whether that part took work."""
 
 
 def printable(text: str) -> str:
@@ -53,38 +55,54 @@ class Reporter:
     @contextmanager
     def progress(self, title: str, total: float) -> Iterator[Advance]:
         """Show a bar on a terminal, and an occasional line in a log."""
+        pace = _Pace(total)
         if self.quiet or not sys.stderr.isatty():
-            yield self._log_progress(title, total)
+            shown = time.monotonic()
+
+            def log(done: float, status: str, worked: bool = True) -> None:
+                nonlocal shown
+                left = pace.left(done, worked)
+                if left and time.monotonic() - shown >= _LOG_EVERY:
+                    shown = time.monotonic()
+                    self.note(f"{title}: {pace.finished / total:.0%}, {status}{left}")
+
+            yield log
             return
         from rich import progress
         from rich.console import Console
 
         with progress.Progress(
-            progress.TextColumn(title),
+            progress.TextColumn(title, markup=False),
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TextColumn("{task.description}", markup=False),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
             console=Console(file=sys.stderr),
             transient=True,
             redirect_stdout=sys.stdout.isatty(),
-            speed_estimate_period=300,
         ) as bar:
             task = bar.add_task("", total=total)
-            yield lambda done, status: bar.update(task, advance=done, description=status)
 
-    def _log_progress(self, title: str, total: float) -> Advance:
-        began = shown = time.monotonic()
-        finished = 0.0
+            def draw(done: float, status: str, worked: bool = True) -> None:
+                bar.update(task, advance=done, description=status + pace.left(done, worked))
 
-        def advance(done: float, status: str) -> None:
-            nonlocal finished, shown
-            finished += done
-            now = time.monotonic()
-            if now - shown >= _LOG_EVERY and 0 < finished < total:
-                shown = now
-                left = timedelta(seconds=round((now - began) * (total / finished - 1)))
-                self.note(f"{title}: {finished / total:.0%}, {status}, {left} left")
+            yield draw
 
-        return advance
+
+class _Pace:
+    """The time left. What was skipped, and the wait for the first result, say nothing of it."""
+
+    def __init__(self, total: float) -> None:
+        self.total, self.finished = total, 0.0
+        self._began: float | None = None
+        self._worked = 0.0
+
+    def left(self, done: float, worked: bool) -> str:
+        self.finished += done
+        if self._began is None:
+            self._began = time.monotonic() if worked and done else None
+            return ""
+        self._worked += done * worked
+        if not self._worked or self.finished >= self.total:
+            return ""
+        spent = time.monotonic() - self._began
+        return f", {duration(spent * (self.total - self.finished) / self._worked)} left"

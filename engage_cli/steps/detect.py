@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from torch import Tensor
 
 from engage_cli.backbones.detectors import Detector, load_detector
+from engage_cli.backbones.loading import resize
 from engage_cli.formats.common import Json
 from engage_cli.formats.lines import make_line
 from engage_cli.runtime import limits
@@ -19,9 +19,14 @@ from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.video.clips import Clip
+from engage_cli.video.picture import Size
 from engage_cli.video.sample import Frames, Picture, Sample
+from engage_cli.video.timeline import Floats, Indices
 
 _LEAST_FRAMES = 3
+_SMALL, _MANY = 0.08, 12
+"""DETR at 640 px misses people under this share of the frame's longer side, or among so many."""
+_Shot = tuple[Frames, int]
 
 
 class DetectStep:
@@ -42,26 +47,51 @@ class DetectStep:
         positions = np.unique(clip.nearest(np.linspace(first, last, number)))
         if len(positions) < _LEAST_FRAMES:  # The frames are bunched around a gap.
             positions = np.unique(np.linspace(0, len(clip.times) - 1, _LEAST_FRAMES).astype(int))
-        return Sample(clip.view(self.settings["size"]), positions)
+        return Sample(clip.view(self.settings["crowd_size"] or self.settings["size"]), positions)
 
     def compute(self, batch: Sequence[Frames]) -> list[list[Json]]:
-        pictures = [picture for frames in batch for picture in frames.pictures]
-        people = self.batcher.map(
-            lambda part: self.network(to_device(part, self.batcher.device)),
-            pictures,
-            self.network.working_bytes(*pictures[0].shape[:2]),
-        )
-        found = zip(pictures, people, strict=True)
-        results = []
-        for frames in batch:
-            own = [_record(frames, p, *boxes) for p, boxes in islice(found, len(frames.pictures))]
-            times = frames.clip.times[frames.positions].round(4).tolist()
-            results.append([{"t": t, **own[i]} for t, i in zip(times, frames.which, strict=True)])
-        return results
+        """Look at each clip's middle frame first. A crowd gets fewer and larger pictures."""
+        usual, large = batch[0].clip.view(self.settings["size"]).size, batch[0].view.size
+        middles = [(frames, len(frames.pictures) // 2) for frames in batch]
+        found = self._find(middles if usual != large else [], usual)
+        crowds = {frames for (frames, _), one in found.items() if _is_crowd(one, frames.clip.size)}
+        looked = {frames: _thinned(len(frames.which), frames in crowds) for frames in batch}
+        shots = dict.fromkeys((f, i) for f in batch for i in f.which[looked[f]].tolist())
+        found |= self._find([s for s in shots if s[0] not in crowds and s not in found], usual)
+        found |= self._find([shot for shot in shots if shot[0] in crowds], large)
+        return [
+            [
+                {"t": round(float(f.clip.times[f.positions[n]]), 4), **found[f, int(f.which[n])]}
+                for n in looked[f]
+            ]
+            for f in batch
+        ]
+
+    def _find(self, shots: list[_Shot], size: Size) -> dict[_Shot, Json]:
+        def find(part: Sequence[_Shot]) -> list[Json]:
+            pictures = to_device([frames.pictures[i] for frames, i in part], self.batcher.device)
+            people = self.network(resize(pictures, size))
+            scale = np.tile(np.divide(part[0][0].view.size, size), 2)
+            return [
+                _record(frames, frames.pictures[i], boxes.double().numpy() * scale, scores)
+                for (frames, i), (boxes, scores) in zip(part, people, strict=True)
+            ]
+
+        cost = self.network.working_bytes(size[1], size[0])
+        return dict(zip(shots, self.batcher.map(find, shots, cost), strict=True))
 
 
-def _record(frames: Frames, picture: Picture, boxes: Tensor, scores: Tensor) -> Json:
-    seen = boxes.double().numpy()
+def _is_crowd(record: Json, size: Size) -> bool:
+    small = sum(y2 - y1 < _SMALL * max(size) for _, y1, _, y2 in record["boxes"])
+    return small >= 2 or len(record["boxes"]) >= _MANY
+
+
+def _thinned(number: int, crowd: bool) -> Indices:
+    kept = min(number, max(_LEAST_FRAMES, number // 2 + 1)) if crowd else number
+    return np.linspace(0, number - 1, kept).round().astype(np.int64)
+
+
+def _record(frames: Frames, picture: Picture, seen: Floats, scores: Tensor) -> Json:
     region = np.array(frames.view.region(frames.clip.size))
     scale = (region[2:] - region[:2]) / frames.view.size
     placed = seen * np.tile(scale, 2) + np.tile(region[:2], 2)

@@ -1,6 +1,8 @@
 """Every feature from one decode: the same steps that the separate commands run."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from engage_cli.video.clips import Clip
 from engage_cli.video.recording import Recording
 from engage_cli.video.sample import is_sound
 
+Span = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class ClipFeatures:
@@ -36,10 +40,8 @@ class ClipFeatures:
 class Extraction:
     """Makes the features of the given `kinds` of store, in memory."""
 
-    def __init__(
-        self, runner: Runner, settings: Json | None, kinds: Sequence[str] = ("tubes", "scene")
-    ) -> None:
-        self.runner = runner
+    def __init__(self, runner: Runner, settings: Json | None, kinds: Collection[str]) -> None:
+        self.runner, self.kinds = runner, kinds
         self.settings = runner.settings(settings, *EXTRACT)
         device = runner.options.device
         self.steps: list[Step] = []
@@ -69,31 +71,39 @@ class Extraction:
 
 
 class _Folder:
-    """The three outputs of `extract`, and what is still to do for them."""
+    """The outputs of `extract`, and what is still to do for them."""
 
-    def __init__(self, path: Path, extraction: Extraction) -> None:
+    def __init__(self, path: Path, extraction: Extraction, span: Span | None) -> None:
         runner, settings = extraction.runner, extraction.settings
-        self.extraction = extraction
-        self.tubes = runner.writer(path / "tubes.zarr", "tubes", part(settings, *tubes.STEPS))
-        self.scene = runner.writer(path / "scene.zarr", "scene", part(settings, "scene"))
-        self.journal = TrackJournal(
-            path / "tracks.jsonl", part(settings, "detect", "track"), runner.options.overwrite
-        )
+        self.extraction, self.span = extraction, span or (0, math.inf)
+        self.stores = {
+            kind: runner.writer(path / f"{kind}.zarr", kind, part(settings, *steps))
+            for kind, steps in (("scene", ["scene"]), ("tubes", tubes.STEPS))
+            if kind in extraction.kinds
+        }
+        self.last = list(self.stores.values())[-1]
+        """A clip is done once it is in this store."""
+        self.journal = None
+        if "tubes" in self.stores:
+            own, overwrite = part(settings, "detect", "track"), runner.options.overwrite
+            self.journal = TrackJournal(path / "tracks.jsonl", own, overwrite)
         self._replays: dict[str, list[Json]] = {}
 
     def pending(self, recording: Recording, clips: list[Clip]) -> list[Clip]:
-        self.tubes.claim(recording.header)
-        self.scene.claim(recording.header)
+        for store in self.stores.values():
+            store.claim(recording.header)
+        journal, (start, end) = self.journal, self.span
         todo: list[Clip] = []
         done: list[Clip] = []  # The done windows that lead up to this one without a break.
-        for clip in clips:
+        for clip in (c for c in clips if start < c.start + c.seconds and c.start < end):
             header = clip.header
             if done and not is_next_window(done[-1].header, header):
                 done = []
-            if self.tubes.has(header) and self.scene.has(header) and self.journal.has(header):
-                done.append(clip)
+            stored = all(store.has(header) for store in self.stores.values())
+            if stored and (journal is None or journal.has(header)):
+                done += [clip] if journal else []
                 continue
-            if all(self.journal.can_replay(before.header) for before in done):
+            if journal is None or all(journal.can_replay(before.header) for before in done):
                 self._replays[clip.id] = [before.header for before in done]
             elif is_sound(clip):
                 # The tracker's state is gone, and only the windows before can bring it back.
@@ -104,15 +114,16 @@ class _Folder:
 
     def commit(self, clip: Clip, results: Json) -> None:
         for header in self._replays.pop(clip.id, []):
+            assert self.journal
             self.extraction.tracker(self.journal.detections(header))
         features = self.extraction.features(clip, results)
-        assert features.tracks and features.detections
-        self.journal.add(features.tracks, features.detections)
-        self.scene.write(features.entries["scene"])
-        self.tubes.write(features.entries["tubes"])
+        if self.journal and features.tracks and features.detections:
+            self.journal.add(features.tracks, features.detections)
+        for kind, store in self.stores.items():
+            store.write(features.entries[kind])
 
     def is_current(self, header: Json) -> bool:
-        held = read_attributes(self.tubes.path / header["clip"])
+        held = read_attributes(self.last.path / header["clip"])
         return held is not None and held.get("footage") == header["footage"]
 
 
@@ -121,28 +132,39 @@ def extract(
     output: files.StrPath,
     settings: Json | None = None,
     options: RunOptions | None = None,
+    kinds: Collection[str] = ("tubes", "scene"),
+    span: Span | None = None,
+    announce: bool = False,
 ) -> None:
-    """Write tracks.jsonl, tubes.zarr and scene.zarr into the folder `output`."""
+    """Write tracks.jsonl and a store of each of `kinds` into the folder `output`.
+
+    `span` keeps to the windows between two times. `announce` says first how long it will take.
+    """
     path = Path(output)
     if is_store(path) or (path.exists() and not path.is_dir()):
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
     runner = Runner("extract", inputs, options or RunOptions())
-    folder = _Folder(path, Extraction(runner, settings))
+    folder = _Folder(path, Extraction(runner, settings, kinds), span)
     runner.prepare(folder.extraction.steps)
     try:
-        with folder.tubes, folder.scene:
+        with ExitStack() as stack:
+            for store in reversed(folder.stores.values()):
+                stack.enter_context(store)
             files.backdate(path)
+            if announce:
+                runner.announce(folder.last.seconds())
             for clip, results in folder.extraction.results(folder.pending):
                 with runner.options.reporter.catching():
                     folder.commit(clip, results)
                 files.backdate(path)
-            folder.journal.finish(folder.is_current)
+            if folder.journal:
+                folder.journal.finish(folder.is_current)
     except BaseException:
         files.backdate(path)
         raise
-    runner.name_orphans(folder.tubes)
+    runner.name_orphans(folder.last)
     with files.locked(path):
-        if Store(folder.tubes.path, allow_unfinished=True).unfinished:
+        if Store(folder.last.path, allow_unfinished=True).unfinished:
             files.backdate(path)
-        elif not files.live_writers(folder.tubes.path):
+        elif folder.journal and not files.live_writers(folder.last.path):
             folder.journal.clear()

@@ -7,16 +7,19 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
 from engage_cli.backbones.lucas_kanade import LucasKanade
 from engage_cli.formats.common import Json
+from engage_cli.formats.masks import pack_mask
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.weights import weights_of
+from engage_cli.steps.camera import CELL
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
@@ -25,6 +28,8 @@ from engage_cli.video.sample import Frames, Sample
 from engage_cli.video.timeline import Indices
 
 _RAFT_LEAST_SIDE = 128
+_TEXTURE = 1.0
+"""In squared grey levels a pixel, well above sensor noise once the picture is scaled down."""
 
 
 class Estimator(Protocol):
@@ -47,6 +52,16 @@ def frame_pairs(clip: Clip, rate: float) -> Indices:
     same = pairs[:, 0] >= pairs[:, 1]
     pairs[same] = np.stack([after - 1, after], 1)[same]
     return pairs
+
+
+def _textured(pictures: Tensor, field: Sequence[int]) -> Tensor:
+    """Mark the cells of the flow field that have slopes in two directions, which fix a motion."""
+    grey = (pictures[..., 1] if pictures.dim() == 4 else pictures)[:, None].float()
+    grey = F.interpolate(grey, tuple(field), mode="area")
+    dy, dx = torch.gradient(grey, dim=(2, 3))
+    products = F.pad(torch.cat([dx * dx, dy * dy, dx * dy], 1), (0, CELL, 0, CELL))
+    xx, yy, xy = F.avg_pool2d(products, CELL)[..., :-1, :-1].unbind(1)
+    return (xx + yy) / 2 - torch.hypot((xx - yy) / 2, xy) > _TEXTURE
 
 
 class FlowStep:
@@ -85,19 +100,24 @@ class FlowStep:
         offsets = np.cumsum([0] + [len(frames.pictures) for frames in batch])
         pairs = np.concatenate([own + n for (own, _), n in zip(distinct, offsets, strict=False)])
 
-        def estimate(part: Sequence[Indices]) -> list[NDArray[np.float32]]:
+        def estimate(part: Sequence[Indices]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
             used, local = np.unique(part, return_inverse=True)
             device = self.batcher.device
             on_device = to_device([pictures[i] for i in used], device)
             indices = torch.from_numpy(local.reshape(-1, 2)).to(device)
-            return list(self.network(on_device, indices, (height, width)).cpu().numpy())
+            moved = self.network(on_device, indices, (height, width))
+            textured = _textured(on_device, moved.shape[2:])[indices].any(1)
+            return list(zip(moved.cpu().numpy(), textured.cpu().numpy(), strict=True))
 
         cost = self.network.working_bytes(height, width)
         fields = iter(self.batcher.map(estimate, list(pairs), cost))
-        return [
-            self._entry(frames, np.stack(list(islice(fields, len(own))))[which], (width, height))
-            for frames, (own, which) in zip(batch, distinct, strict=True)
-        ]
+        entries = []
+        for frames, (own, which) in zip(batch, distinct, strict=True):
+            parts = zip(*islice(fields, len(own)), strict=True)
+            moved, textured = (np.stack(part)[which] for part in parts)
+            entries.append(self._entry(frames, moved, (width, height)))
+            entries[-1].attrs["textured"] = pack_mask(textured)
+        return entries
 
     def _entry(self, frames: Frames, moved: NDArray[Any], size: tuple[int, int]) -> Entry:
         """Take displacements (steps, 2, h, w) in pixels of `size`."""

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.runtime.errors import InputError, clock, count, some
+from engage_cli.runtime.errors import InputError, clock, count, duration, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.parallel import cores, in_order
 from engage_cli.steps.fingerprint import FingerprintStep
@@ -25,7 +25,7 @@ from engage_cli.video.clips import Clip, cut
 from engage_cli.video.container import blaming
 from engage_cli.video.find import Source, find_sources, inherited_preset
 from engage_cli.video.picture import View
-from engage_cli.video.recording import Recording, open_recording
+from engage_cli.video.recording import Recording, open_recording, stated_seconds
 from engage_cli.video.sample import Frames, Sample, read_clips
 
 _RUN_CLIPS = 4
@@ -34,6 +34,9 @@ _SEEK_SECONDS = 12.0
 _GROUP_SECONDS = {"cpu": 8.0, "mps": 40.0, "cuda": 160.0}
 """How much footage is batched together. On a CPU more gains nothing, and delays each commit."""
 _GROUP_BYTES = 512 * 2**20
+_USUAL_SPEED = {"cpu": 1.5, "mps": 4.0, "cuda": 15.0}
+"""Seconds of video a second on one core, for a first guess. It grows with the root of the cores."""
+_START_SECONDS = 8.0
 
 
 class Step(Protocol):
@@ -125,6 +128,19 @@ class Runner:
 
         return in_order(tasks(), cores() + 1, depth)
 
+    def announce(self, done: dict[str, float]) -> None:
+        """Say how long the job will take, given the seconds that are done of each recording."""
+        from engage_cli.runtime.device import choose_device
+
+        lengths = {source.id: stated_seconds(source) for source in self.sources}
+        left = sum(max(0.0, length - done.get(id, 0.0)) for id, length in lengths.items())
+        rate = _USUAL_SPEED[choose_device(self.options.device).type] * min(cores(), 16) ** 0.5
+        self.options.reporter.note(
+            f"{self.title}: {count(len(lengths), 'recording')}, {clock(sum(lengths.values()))} of "
+            f"video. That should take roughly {duration(_START_SECONDS + left / rate)}; "
+            "the time left follows, as measured."
+        )
+
     def report(self, items: Iterable[Item], noun: str = "clip") -> Iterator[Any]:
         """Show progress and failures, and pass the results on."""
         reporter, began = self.options.reporter, time.monotonic()
@@ -142,7 +158,7 @@ class Runner:
                     status = (
                         f"{count(done, noun)}, {clock(seconds)} of video, {speed:.1f}x real time"
                     )
-                advance(item.share, status)
+                advance(item.share, status, bool(item.seconds))
         reporter.note(f"{self.title}: {status}" + (f"; {skipped} already done" if skipped else ""))
 
     def run(

@@ -13,7 +13,13 @@ WINDOW = 10
 PRESETS: dict[str, dict[str, Json]] = {
     "default": {
         "normalize": {"rate": None, "size": None},
-        "detect": {"model": "facebook/detr-resnet-50", "rate": 1.0, "size": 640, "score": 0.5},
+        "detect": {
+            "model": "facebook/detr-resnet-50",
+            "rate": 1.0,
+            "size": 640,
+            "crowd_size": 960,
+            "score": 0.5,
+        },
         "track": {
             "start_score": 0.7,
             "n_init": 3,
@@ -28,7 +34,13 @@ PRESETS: dict[str, dict[str, Json]] = {
     },
     "paper": {
         "normalize": {"rate": 30.0, "size": 224},
-        "detect": {"model": "faster-rcnn", "rate": 30.0, "size": 224, "score": 0.8},
+        "detect": {
+            "model": "faster-rcnn",
+            "rate": 30.0,
+            "size": 224,
+            "crowd_size": None,
+            "score": 0.8,
+        },
         "track": {
             "start_score": 0.8,
             "n_init": 3,
@@ -53,6 +65,7 @@ _RANGES = {
     "window": (1, limits.WINDOW_SECONDS),
     "rate": (0.01, 240.0),
     "size": (32, limits.FRAME_SIDE),
+    "crowd_size": (32, limits.FRAME_SIDE),
     "score": (0.0, 1.0),
     "n_init": (1, 1000),
     "confirm_after": (0.0, 3600.0),
@@ -103,6 +116,8 @@ def _implied(step: str, own: Json, preset: str) -> Json:
         if not weights_of(own["model"]).video:
             return {"frames": 4}
         return {} if preset == "paper" else {"frames": 32, "size": 224}
+    if step == "detect" and "size" in own:
+        return {"crowd_size": None}
     if step == "track" and "n_init" in own:
         return {"confirm_after": None}
     return {}

@@ -4,19 +4,27 @@ Cropping, resizing and averaging are all linear and act on each axis alone, so e
 small weight matrices around the flow field.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.masks import unpack_mask
 from engage_cli.formats.store import Entry
+from engage_cli.steps.camera import CELL, camera_motion, field_points
 
 Floats = NDArray[Any]
 
 TUBE_SIDE = 128
 BOX = ["x1", "y1", "x2", "y2"]
 _SLACK = 1e-3
+
+
+def times_of(line: Json) -> list[float]:
+    """Give the times of the frames that the detector saw."""
+    return list(line.get("times") or sorted({t for track in line["tracks"] for t in track["t"]}))
 
 
 def boxes_at(track: Json, times: list[float], moments: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -53,26 +61,47 @@ def _pool(fields: Floats, rows: Floats, columns: Floats) -> Floats:
     return np.asarray(rows[:, None] @ fields @ columns[:, None].swapaxes(2, 3))
 
 
+def _remove_camera(velocity: Floats, attrs: Json, boxes: list[Floats]) -> Json:
+    """Subtract the camera's motion in place, and describe it if there was any."""
+    steps, _, height, width = velocity.shape
+    shape = steps, height // CELL, width // CELL
+    textured = unpack_mask(attrs["textured"], math.prod(shape)).reshape(shape)
+    if not textured.any():
+        return {}
+    points = field_points(attrs, height, width)
+    people = np.array(boxes).reshape(-1, steps, 4)
+    motion, left = camera_motion(velocity, points, textured, people, max(attrs["size"]))
+    moved = np.flatnonzero(motion.any((1, 2)))
+    velocity[moved] -= np.einsum("yxp,spc->scyx", points, motion[moved], optimize=True)
+    found = [
+        {"step": step, "motion": motion[step].round(5).tolist(), "left": round(left[step], 2)}
+        for step in moved.tolist()
+    ]
+    return {"camera": found} if found else {}
+
+
 def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
     """Give tokens (students, steps, channels). The last channel is 1 where the student is seen."""
     fields = flow.data.astype(np.float32)
     steps, _, height, width = fields.shape
     grid = settings["grid"] if settings["tokens"] == "grid" else 0
+    tracks, moments = line["tracks"], np.arange(steps) / flow.attrs["rate"]
+    placed = [boxes_at(track, times_of(line), moments) for track in tracks]
+    camera: Json = {}
     if grid:
         velocity = fields * np.array(flow.attrs["to_pixels_a_second"], np.float32)[:, None, None]
+        if "textured" in flow.attrs:
+            camera = _remove_camera(velocity, flow.attrs, [boxes for boxes, _ in placed])
         velocity = np.concatenate([velocity, np.hypot(velocity[:, :1], velocity[:, 1:])], 1)
         cells = [f"{row}{column}" for row in range(grid) for column in range(grid)]
         channels = [f"{name}_{cell}" for name in ("u", "v", "speed") for cell in cells] + BOX
     else:
         channels = ["u", "v"]
-    tracks = line["tracks"]
-    times = line.get("times") or sorted({t for track in tracks for t in track["t"]})
     tokens = np.zeros((len(tracks), steps, len(channels) + 1), np.float32)
     full = np.zeros((len(tracks) * settings["full"], steps, 2, TUBE_SIDE, TUBE_SIDE), np.float16)
     region = np.array(flow.attrs["region"])
     to_grid = np.tile([width, height] / (region[2:] - region[:2]), 2)
-    for number, track in enumerate(tracks):
-        boxes, present = boxes_at(track, times, np.arange(steps) / flow.attrs["rate"])
+    for number, (boxes, present) in enumerate(placed):
         present[flow.attrs["gaps"]] = False
         x1, y1, x2, y2 = ((boxes - np.tile(region[:2], 2)) * to_grid).T  # Equation 3.
         if settings["full"] or not grid:
@@ -93,5 +122,6 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
         "rate": flow.attrs["rate"],
         "channels": [*channels, "present"],
         "students": [track["id"] for track in tracks],
+        **camera,
     }
     return Entry(attrs, tokens, {"tubes": full} if settings["full"] else {})

@@ -4,14 +4,9 @@ In an MP4 the record is a trailing `free` box, which players skip. Unlike a tag,
 when another tool cuts or re-encodes the file, so it never describes footage that has changed.
 """
 
-import base64
 import json
 import struct
-import zlib
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json, check_format
 
@@ -42,12 +37,3 @@ def read_origin(path: Path) -> Json | None:
         return None
     check_format(origin, path, "frames")
     return origin
-
-
-def pack_mask(mask: NDArray[np.bool_]) -> str:
-    return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()
-
-
-def unpack_mask(text: str, length: int) -> NDArray[np.bool_]:
-    packed = zlib.decompressobj().decompress(base64.b64decode(text), length // 8 + 1)
-    return np.unpackbits(np.frombuffer(packed, np.uint8), count=length).astype(bool)

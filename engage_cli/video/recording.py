@@ -4,15 +4,17 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 from av.video.frame import VideoFrame
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.masks import unpack_mask
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.runtime.files import digest
+from engage_cli.video.container import open_video
 from engage_cli.video.decode import Decoded, read_frames
 from engage_cli.video.find import Source
-from engage_cli.video.origin import unpack_mask
 from engage_cli.video.picture import Geometry, Size
 from engage_cli.video.timeline import Indices, Timeline, frame_interval, length_of, scan
 
@@ -128,6 +130,18 @@ def open_recording(source: Source) -> Recording:
         np.flatnonzero(unpack_mask(origin["distinct"], frames)),
         np.flatnonzero(unpack_mask(origin["damaged"], frames)),
     )
+
+
+def stated_seconds(source: Source) -> float:
+    """Give the length for an estimate of work, from the header where it has one."""
+    if source.origin:
+        return float(source.origin["original"]["seconds"])
+    try:
+        with open_video(source.path) as (container, _):
+            stated = (container.duration or 0) / av.time_base
+        return stated or length_of(scan(source.path).times)
+    except InputError:
+        return 0.0
 
 
 def _usual_rate(timeline: Timeline) -> float:

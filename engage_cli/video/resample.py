@@ -7,9 +7,9 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.masks import pack_mask
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video import clips
-from engage_cli.video.origin import pack_mask
 from engage_cli.video.picture import Painter, View, fit
 from engage_cli.video.recording import Recording
 from engage_cli.video.timeline import Indices

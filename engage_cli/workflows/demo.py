@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.labels import LabelSource
-from engage_cli.formats.lines import write_lines, write_text
+from engage_cli.formats.lines import write_text
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design
 from engage_cli.report.tables import summary_text
@@ -14,21 +14,21 @@ from engage_cli.runtime.errors import EngageError, clock, count
 from engage_cli.steps.extract import extract
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.crossval import cross_validate
-from engage_cli.workflows.predict import predict
+from engage_cli.workflows.lesson import run_lessons
 from engage_cli.workflows.synthetic import LEVELS, Classroom
 from engage_cli.workflows.train import train
 
 _ROOMS, _TAKES, _SECONDS = 5, 2, 2.0
-_LESSON = ("high", "mid", "low")
+_LESSON = ("high", "high", "mid", "low", "low", "high")
 _NOTICE = "Everything in this folder is synthetic, made by `engage demo`, and may be deleted.\n"
 _OWN_VIDEO = """
-These classrooms are synthetic, so the scores say nothing about real ones. For your own video, with
-a table of clip, label and lesson:
+These classrooms are synthetic, so the scores say nothing about real ones. For your own video:
 
-  engage extract clips/ -o features/
-  engage cv features/ --labels labels.csv --group lesson -o cv/
-  engage train features/ --labels labels.csv --group lesson -o model.engage
-  engage predict model.engage lesson.mp4 > predictions.jsonl"""
+  engage run recordings/ -o lessons/
+  engage label lessons/ -o labels.csv --rater a
+  engage cv lessons/ --labels labels.csv -o cv/
+  engage train lessons/ --labels labels.csv -o model.engage
+  engage run lesson.mp4 --model model.engage -o lesson/"""
 
 
 def _draw(folder: Path, seed: int) -> None:
@@ -41,7 +41,7 @@ def _draw(folder: Path, seed: int) -> None:
                 room.film(folder / "clips" / name, [level], _SECONDS)
                 rows.append((name, level, f"room{number}"))
     write_text([csv_text(rows)], folder / "labels.csv")
-    Classroom((abs(seed), _ROOMS)).film(folder / "lesson.mp4", _LESSON, 10)
+    Classroom((abs(seed), _ROOMS)).film(folder / "synthetic-lesson.mp4", _LESSON, 10)
 
 
 def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iterator[str]:
@@ -51,7 +51,7 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
         raise EngageError(f"{folder} exists and is not the demo's. Choose another with -o.")
     write_text([_NOTICE], notice)
     clips, features, labels = folder / "clips", folder / "features", folder / "labels.csv"
-    model, lesson = folder / "model.engage", folder / "lesson.mp4"
+    model, lesson = folder / "model.engage", folder / "synthetic-lesson.mp4"
     design, method = Design(LabelSource([labels]), group="room"), Method(seed=abs(seed))
     labelled = (
         features,
@@ -76,14 +76,14 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     yield f"The report is {folder / 'cv' / 'report.html'}"
     yield "\n$ " + typed("train", *labelled, "-o", model)
     train([features], model, design, method, options)
-    yield "\n$ " + typed("predict", model, lesson, "-o", folder / "predictions.jsonl")
-    lines = list(predict(model, [lesson], options))
-    write_lines(lines, folder / "predictions.jsonl", "predictions")
+    yield "\n$ " + typed("run", lesson, "--model", model, "-o", folder / "lesson")
+    lines = run_lessons([lesson], folder / "lesson", model, options=options)
     for line, drawn in zip(lines, _LESSON, strict=True):
         sure, students = (
             line["probabilities"][line["label"]],
-            count(len(line["students"]), "student"),
+            count(line["people"], "student"),
         )
         said = f"{line['label']:<4} ({sure:.0%}, {students})"
         yield f"{clock(line['start'])}  {said}; drawn as {drawn}"
     yield _OWN_VIDEO
+    yield f"\nThe lesson report is {folder / 'lesson' / 'report.html'}"

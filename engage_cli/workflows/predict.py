@@ -19,7 +19,10 @@ _STORED_AT_ONCE = 128
 
 
 def predict(
-    model: StrPath, inputs: Sequence[StrPath], options: RunOptions | None = None
+    model: StrPath,
+    inputs: Sequence[StrPath],
+    options: RunOptions | None = None,
+    kept: Json | None = None,
 ) -> Iterator[Json]:
     """Yield a line of predictions for each clip."""
     options, paths = options or RunOptions(), [Path(given) for given in inputs]

@@ -33,7 +33,15 @@ def load_task(features: Features, study: Study, options: RunOptions) -> Task:
             examples.append(example)
             advance(1, count(len(examples), "clip"))
     data = Dataset(examples, device)
-    return Task(data, study.targets, groups, study.classes, features.kinds, features.settings)
+    return Task(
+        data,
+        study.targets,
+        groups,
+        study.classes,
+        features.kinds,
+        features.settings,
+        study.labels.ordinal,
+    )
 
 
 def describe_study(study: Study) -> str:

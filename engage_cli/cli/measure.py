@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage measure features/ > timeline.jsonl
+engage measure lesson.mp4 --exclude 0,0,0.3,1 --exclude 7 | jq -r '[.start, .people] | @tsv'
+"""
+
+
+@shared.command("device", "shard", "skip_bad")
+def measure(
+    run: RunOptions,
+    inputs: Annotated[
+        list[Path], shared.argument("INPUT...", "Features from extract or run, stores, or videos.")
+    ],
+    output: shared.LinesOut = None,
+    exclude: shared.Exclude = None,
+) -> None:
+    """Measure what can be observed, for each window and student.
+
+    Gives the people present, movement, stillness, synchrony and leaving the seat. These are no
+    engagement level. Broken tracks are rejoined by seat, and the camera's motion is taken out.
+    """
+    from engage_cli.formats.lines import write_lines
+    from engage_cli.workflows.lesson import measure_inputs
+
+    write_lines(measure_inputs(inputs, exclude or (), run), output, "timeline")

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage render lesson/ -o check.mp4 --start 12:00 --seconds 60
+engage render clip.mp4 --model model.engage --style edges -o check.mp4
+"""
+
+
+@shared.command("device", "skip_bad")
+def render(
+    run: RunOptions,
+    input: Annotated[Path, shared.argument("INPUT", "A video, or a folder from run or extract.")],
+    output: Annotated[Path, shared.output("FILE", "The MP4 to write.")],
+    model: shared.ModelFile = None,
+    style: Annotated[
+        str, shared.option(metavar="NAME", help="pixelate (the default), or edges: outlines only.")
+    ] = "pixelate",
+    recording: Annotated[
+        str | None, shared.option(metavar="ID", help="Which one, if the folder holds several.")
+    ] = None,
+    start: Annotated[str, shared.option(metavar="TIME", help="In seconds or h:mm:ss.")] = "0",
+    seconds: Annotated[
+        float | None, shared.option(metavar="N", min=0.1, help="How much. Default: all.")
+    ] = None,
+) -> None:
+    """Write a video for checking the pipeline, with nobody recognisable.
+
+    Draws boxes, the timeline's ids, the flow in each box, and with a model the attention and the
+    level. The whole picture is obscured, since undetected people have faces too. It has no sound.
+    """
+    from engage_cli.formats.table import parse_seconds
+    from engage_cli.workflows.render import render
+
+    first = parse_seconds(start, "--start")
+    span = first, first + (seconds or float("inf"))
+    render(input, output, model, style, recording, span, run)

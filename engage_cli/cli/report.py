@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage measure features/ | engage report -o report.html
+engage report monday/ tuesday/ --video recordings/ -o week.html
+"""
+
+
+@shared.command()
+def report(
+    run: RunOptions,
+    timelines: Annotated[
+        list[Path] | None,
+        shared.argument("[TIMELINE]...", "Timelines, or folders from run. With none, stdin."),
+    ] = None,
+    output: shared.LinesOut = None,
+    video: Annotated[
+        list[Path] | None,
+        shared.option(metavar="PATH", help="Link these recordings, so that a click plays them."),
+    ] = None,
+) -> None:
+    """Make one offline page of timelines, for a teacher to read and print.
+
+    It has the timeline, the longest low and high stretches, a seat map, a heat map of students by
+    time, and for several lessons a comparison. It holds no frames or faces.
+    """
+    from engage_cli.workflows.lesson_page import report
+
+    report(timelines or [], output, video or [], run.reporter)

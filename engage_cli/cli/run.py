@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+from engage_cli.cli import shared
+from engage_cli.steps.options import RunOptions
+
+EXAMPLES = """
+engage run lesson.mp4 -o lesson/
+engage run recordings/ -o lessons/ --model model.engage --exclude unseated
+"""
+
+
+@shared.command("device", "overwrite", "skip_bad")
+def run(
+    run: RunOptions,
+    videos: shared.Videos,
+    output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
+    model: shared.ModelFile = None,
+    exclude: shared.Exclude = None,
+    window: shared.Window = None,
+) -> None:
+    """Turn recordings into a timeline and a report.
+
+    Writes timeline.jsonl, timeline.csv and report.html beside the features, which label, cv and
+    train take too. Without a model the timeline has observable measures, which are no engagement
+    level. With one it gains the level and its uncertainty. Running again skips what is done.
+    """
+    from engage_cli.workflows.lesson import run_lessons
+
+    run_lessons(videos, output, model, exclude or (), {"window": window}, run)

@@ -1,0 +1,115 @@
+"""Observable measures for each window and student. docs/lessons.md defines them. Needs no torch."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.features import Features
+from engage_cli.formats.lines import make_line
+from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.files import StrPath
+from engage_cli.steps.exclusion import Exclusion
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.seats import Seating, seat_students
+from engage_cli.steps.windows import STILL, Floats, Mask, Window, make_window
+
+_AWAY_SECONDS = 1.0
+_LEAST_STEPS = 10
+
+
+def can_measure(settings: Json) -> bool:
+    return bool(
+        settings["preset"] == "default" and settings.get("tubes", {}).get("tokens") == "grid"
+    )
+
+
+def measure(
+    paths: Sequence[StrPath], exclude: Sequence[str] = (), options: RunOptions | None = None
+) -> Iterator[Json]:
+    """Yield a line of measures for each window of the features, a recording after another."""
+    options, exclusion = options or RunOptions(), Exclusion(exclude)
+    features = Features(paths, options.reporter, ("tubes",))
+    if not can_measure(features.settings):
+        raise EngageError(
+            f"{some(paths)} has the paper's looped clips or mean tokens, which cannot be measured. "
+            "Give the video, or features in the default preset."
+        )
+    recordings = defaultdict(list)
+    for header in sorted(features.headers.values(), key=lambda h: (h["recording"], h["start"])):
+        recordings[header["recording"]].append(header["clip"])
+    exclusion.check(recordings)
+    settings = {**features.settings, "measure": {"exclude": exclusion.texts}}
+    for clips in (clips for name, clips in recordings.items() if options.holds(name)):
+        windows = []
+        for clip in clips:
+            with options.reporter.catching():
+                windows.append(make_window(features.read(clip)["tubes"]))
+        for window, seating in zip(windows, seat_students(windows), strict=True):
+            fields = _measures(window, seating, window.present & ~exclusion.mask(window, seating))
+            yield make_line("timeline", window.header, settings, **fields)
+    if exclusion.unused and not options.shard:
+        options.reporter.warn(f"--exclude {some(exclusion.unused)} left nobody out.")
+
+
+def _mean(values: Floats) -> float | None:
+    known = values[np.isfinite(values)]
+    return round(float(known.mean()), 4) if len(known) else None
+
+
+def synchrony(speed: Floats) -> Floats:
+    """Give the correlation of each pair's speeds. It is NaN unless both move, at shared steps."""
+    known = np.isfinite(speed).astype(float)
+    # Noise and the pulse of a video's keyframes are common to all, but lie below this floor.
+    x = np.maximum(np.nan_to_num(speed).astype(float) - STILL, 0)
+    steps = known @ known.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = x @ known.T / steps
+        variance = x**2 @ known.T / steps - mean**2
+        correlation = (x @ x.T / steps - mean * mean.T) / np.sqrt(variance * variance.T)
+    usable = (steps >= _LEAST_STEPS) & (np.minimum(variance, variance.T) > (STILL / 10) ** 2)
+    return np.where(usable & ~np.eye(len(speed), dtype=bool), correlation.clip(-1, 1), np.nan)
+
+
+def _by_student(series: Floats, rows: Floats, own: Mask) -> Floats:
+    """Gather (tracks, steps, ...) into (students, steps, ...), with NaN where they are unseen."""
+    found = series[rows, np.arange(rows.shape[1])].astype(float)
+    found[~own] = np.nan
+    return np.asarray(found)
+
+
+def _measures(window: Window, seating: Seating, present: Mask) -> Json:
+    ids = np.unique(seating.students[present])
+    mine = present & (seating.students == ids[:, None, None])
+    rows = mine.argmax(1) if len(ids) else np.zeros((0, present.shape[1]), int)
+    seen = mine.any(1)
+    speed, away, boxes = (
+        _by_student(s, rows, seen) for s in (window.speed, seating.away, window.boxes)
+    )
+    series: Mapping[str, Floats] = {
+        "movement": speed,
+        "stillness": np.where(np.isnan(speed), np.nan, speed < STILL),
+        "synchrony": synchrony(speed),
+    }
+    tracks = [
+        {
+            "id": id,
+            "joined": [window.ids[row] for row in np.flatnonzero(mine[n].any(1))],
+            "box": np.median(boxes[n, seen[n]], 0).round(1).tolist(),
+            "view": seating.seats.get(id, (None, None))[0],
+            "seat": seating.seats.get(id, (None, None))[1],
+            "seen": round(float(seen[n].mean()), 3),
+            **{name: _mean(values[n]) for name, values in series.items()},
+            "away": _mean(away[n]),
+        }
+        for n, id in enumerate(ids.tolist())
+    ]
+    return {
+        "people": int(np.median(seen.sum(0)) + 0.5),
+        **{name: _mean(values) for name, values in series.items()},
+        "away": int((np.nansum(away, 1) >= _AWAY_SECONDS * window.rate).sum()),
+        "camera": "cut" if seating.cut else "moving" if window.pans else "still",
+        "measured": _mean(np.where(seen, np.isfinite(speed), np.nan)),
+        "tracks": tracks,
+    }

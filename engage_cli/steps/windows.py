@@ -1,0 +1,103 @@
+"""A recording's windows as `measure` sees them: who is where, how fast, and the camera's part."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engage_cli.formats import fingerprint
+from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.store import Entry
+from engage_cli.steps.tokens import BOX
+
+Floats = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+STILL = 0.02
+"""In box heights a second: about a centimetre and a half for someone seated."""
+_LOST = 0.01
+"""In frame sides a second. A background that no camera motion explains so well has been cut."""
+_TREMOR = 0.01
+_SAME_PICTURE = 0.98
+_BLUR = 0.1
+"""The share of the camera's speed by which the flow under a box may be wrong."""
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    header: Json
+    rate: float
+    ids: list[int]
+    boxes: Floats
+    """(tracks, steps, 4), in pixels."""
+    present: Mask
+    speed: Floats
+    """(tracks, steps), in box heights a second. NaN where it cannot be told from the camera's."""
+    camera: Floats
+    """(steps, 3, 3): takes (x, y, 1) at the start of each step to its end."""
+    lost: Mask
+    """The steps of a cut, or of a swing too fast to follow."""
+    ends: Floats | None
+    """The first and the last thumbnail."""
+
+    @property
+    def moving(self) -> Mask:
+        return np.asarray((self.camera != np.eye(3)).any((1, 2)))
+
+    @property
+    def pans(self) -> bool:
+        """Whether the picture shifts by more than a tripod's tremor."""
+        width, height = self.header["size"]
+        corners = np.array([(0, 0, 1), (width, height, 1)])
+        reach = np.abs((corners @ (self.camera - np.eye(3))).cumsum(0)).max()
+        return bool(reach > _TREMOR * max(width, height))
+
+
+def make_window(tubes: Entry) -> Window:
+    attrs, tokens = tubes.attrs, tubes.data
+    channels, steps, side = attrs["channels"], tokens.shape[1], max(attrs["size"])
+    boxes = tokens[..., [channels.index(name) for name in BOX]] * np.tile(attrs["size"], 2)
+    present = tokens[..., -1] > 0
+    speed = tokens[..., [name.startswith("speed") for name in channels]].mean(2)
+    motion, left = np.zeros((steps, 3, 3)), np.zeros(steps)
+    for one in attrs.get("camera", []):
+        motion[one["step"], :, :2], left[one["step"]] = one["motion"], one["left"]
+    swing = np.linalg.norm(np.array([*np.divide(attrs["size"], 2), 1]) @ motion, axis=1)
+    heights = np.maximum(boxes[..., 3] - boxes[..., 1], 1)
+    doubt = np.maximum(left, _BLUR * swing) / heights
+    lost = left > _LOST * side
+    motion[lost] = 0
+    # What the camera's motion leaves of the background's, it leaves of everyone's.
+    speed = np.where(present, np.maximum(speed - left / heights, 0), np.nan)
+    speed[(doubt > STILL) | lost | _jumps(speed)] = np.nan
+    ends = None
+    if "fingerprint" in attrs:
+        ends = fingerprint.unpack(attrs["fingerprint"]["thumbnails"])[[0, -1]].astype(float)
+    camera = np.eye(3) + motion / attrs["rate"]
+    return Window(
+        header_of(attrs),
+        attrs["rate"],
+        attrs["students"],
+        boxes,
+        present,
+        speed,
+        camera,
+        lost,
+        ends,
+    )
+
+
+def _jumps(speed: Floats) -> Mask:
+    """Find cuts that leave the camera where it was: most students leap, for that step alone."""
+    around = np.pad(np.nan_to_num(speed), ((0, 0), (1, 1)))
+    leaps = (speed > 4 * np.maximum(around[:, :-2], around[:, 2:]) + 2 * STILL).sum(0)
+    return np.asarray((leaps >= 3) & (leaps > 2 / 3 * np.isfinite(speed).sum(0)))
+
+
+def is_cut_between(before: Window, after: Window) -> bool:
+    """No flow spans the border of two windows, so their thumbnails must tell."""
+    if before.ends is None or after.ends is None:
+        return False
+    a, b = (picture - picture.mean() for picture in (before.ends[1], after.ends[0]))
+    return bool(a @ b < _SAME_PICTURE * np.sqrt((a @ a) * (b @ b)))

@@ -1,0 +1,118 @@
+"""From recordings to a timeline: extract, measure, predict and report."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from engage_cli.formats import timeline
+from engage_cli.formats.common import Json
+from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.lines import first_kind, refuse_foreign, write_lines, write_text
+from engage_cli.formats.model_file import read_description
+from engage_cli.runtime import files
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.files import StrPath
+from engage_cli.steps.exclusion import Exclusion
+from engage_cli.steps.measure import can_measure, measure
+from engage_cli.steps.options import RunOptions
+from engage_cli.workflows import lesson_page
+from engage_cli.workflows.features_of import features_of
+
+NO_LEVEL = "These are observable measures, and no engagement level. For that, give --model."
+
+
+def measure_inputs(
+    inputs: Sequence[StrPath], exclude: Sequence[str] = (), options: RunOptions | None = None
+) -> Iterator[Json]:
+    """Yield the measures of features, or of video."""
+    Exclusion(exclude)  # A typing error should not wait for the extraction.
+    with features_of(inputs, None, ("tubes",), options or RunOptions()) as paths:
+        yield from measure(paths, exclude, options)
+
+
+def suits_measures(model: Json) -> bool:
+    """Say whether one extraction serves both the model and the measures."""
+    return can_measure({"tubes": {"tokens": "grid"}, **model["settings"]})
+
+
+def with_levels(
+    lines: Iterable[Json], model: StrPath, features: Sequence[StrPath], options: RunOptions
+) -> list[Json]:
+    """Add a model's predictions to lines of measures, for the students who are in them."""
+    from engage_cli.workflows.predict import predict
+
+    lines, description = list(lines), read_description(Path(model))
+    same_tracks, kept = suits_measures(description), None
+    if same_tracks and any(line["settings"]["measure"]["exclude"] for line in lines):
+        kept = {x["clip"]: {id for t in x["tracks"] for id in t["joined"]} for x in lines}
+    predicted = {line["clip"]: line for line in predict(model, features, options, kept)}
+    ordinal = description.get("ordinal", False)
+    for line in lines:
+        if (found := predicted.get(line["clip"])) is None:
+            continue
+        line.update(_level(found, ordinal), unfamiliar=found["unfamiliar"], gate=found.get("gate"))
+        students = {one["id"]: one for one in found["students"]} if same_tracks else {}
+        for track in line["tracks"]:
+            own = [students[id] for id in track["joined"] if id in students]
+            if own and "attention" in own[0]:
+                track["attention"] = round(sum(one["attention"] for one in own), 4)
+            if own and "probabilities" in own[0]:
+                track.update(_level(own[0], ordinal))
+    return lines
+
+
+def _level(prediction: Json, ordinal: bool) -> Json:
+    """On a scale, the level is the expected class from 0 to 1, its uncertainty the deviation."""
+    shares = list(prediction["probabilities"].values())
+    found = {key: prediction[key] for key in ("label", "probabilities")}
+    if not ordinal:
+        return {**found, "level": None, "uncertainty": round(1 - max(shares), 4)}
+    values = [n / (len(shares) - 1) for n in range(len(shares))]
+    level = sum(p * value for p, value in zip(shares, values, strict=True))
+    spread = math.sqrt(sum(p * (v - level) ** 2 for p, v in zip(shares, values, strict=True)))
+    return {**found, "level": round(level, 4), "uncertainty": round(spread, 4)}
+
+
+def run_lessons(
+    videos: Sequence[StrPath],
+    output: StrPath,
+    model: StrPath | None = None,
+    exclude: Sequence[str] = (),
+    settings: Json | None = None,
+    options: RunOptions | None = None,
+) -> list[Json]:
+    """Write the features, timeline.jsonl, timeline.csv and report.html, and return the lines."""
+    from engage_cli.steps.extract import extract
+
+    folder, options = Path(output), options or RunOptions()
+    Exclusion(exclude)
+    refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
+    refuse_foreign(folder / "timeline.csv", timeline.is_table, "a timeline")
+    lesson_page.check_output(folder / "report.html")
+    settings, own_folder = {**(settings or {}), "preset": "default"}, folder
+    if model is not None:
+        description = read_description(Path(model))
+        needed = description["settings"]
+        if settings.get("window") not in (None, needed["window"]):
+            raise UsageError(f"{model} was trained on windows of {needed['window']} s. Use those.")
+        settings["window"] = needed["window"]
+        if suits_measures(description):
+            settings.update(needed)
+        else:
+            own_folder = folder / "model-features"
+            extract(videos, own_folder, needed, options, description["inputs"])
+    extract(videos, folder, settings, options, announce=True)
+    files.backdate(folder)
+    lines = list(measure([folder], exclude, options))
+    if not lines:
+        return lines
+    if model is not None:
+        lines = with_levels(lines, model, [own_folder], options)
+    write_lines(lines, folder / timeline.FILE, "timeline")
+    write_text([csv_text(timeline.table(lines))], folder / "timeline.csv")
+    sources = {line["source"]: Path(line["source"]) for line in lines}
+    lesson_page.write_page(lesson_page.lessons_of([lines]), folder / "report.html", sources)
+    options.reporter.note(f"run: the report is {folder / 'report.html'}")
+    if model is None:
+        options.reporter.note(f"run: {NO_LEVEL}")
+    return lines
