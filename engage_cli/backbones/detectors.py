@@ -69,12 +69,7 @@ class FasterRcnn:
         from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
         model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None, box_score_thresh=score)
-        state = loading.load_checkpoint(model, weights)
-        if not any(key.endswith("num_batches_tracked") for key in state):
-            # The COCO checkpoint has frozen batch norms, which torchvision runs without epsilon.
-            for module in model.modules():
-                if isinstance(module, torch.nn.BatchNorm2d):
-                    module.eps = 0.0
+        loading.load_coco_checkpoint(model, weights)
         self.model = loading.for_inference(model, device)
 
     def working_bytes(self, height: int, width: int) -> float:

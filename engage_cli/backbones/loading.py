@@ -38,6 +38,14 @@ def load_checkpoint(
     return state
 
 
+def load_coco_checkpoint(model: nn.Module, weights: Weights) -> None:
+    if not any(key.endswith("num_batches_tracked") for key in load_checkpoint(model, weights)):
+        # The COCO checkpoints have frozen batch norms, which torchvision runs without epsilon.
+        for module in model.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eps = 0.0
+
+
 def load_hub_model(weights: Weights, auto_class: str) -> tuple[Any, Any]:
     """Give a Hugging Face model and its image processor. No code from the hub is run."""
     import transformers

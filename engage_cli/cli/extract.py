@@ -7,6 +7,7 @@ from engage_cli.steps.options import RunOptions
 EXAMPLES = """
 engage extract clips/ -o features/
 engage extract clips/ -o part0/ --shard 0/4
+engage extract clips/ -o features/ --with pose,face
 """
 
 
@@ -15,6 +16,7 @@ def extract(
     run: RunOptions,
     videos: shared.Videos,
     output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
+    with_: step_flags.With = None,
     preset: shared.Preset = None,
     window: shared.Window = None,
     detect_model: step_flags.Detector = None,
@@ -35,11 +37,18 @@ def extract(
     scene_model: step_flags.SceneModel = None,
     scene_frames: step_flags.SceneFrames = None,
     scene_size: step_flags.SceneSize = None,
+    pose_model: step_flags.PoseModel = None,
+    pose_rate: step_flags.PoseRate = None,
+    face_rate: step_flags.FaceRate = None,
+    crops_of: step_flags.CropsOf = None,
+    crops_rate: step_flags.CropsRate = None,
+    crops_size: step_flags.CropsSize = None,
 ) -> None:
     """Make every feature from one decode.
 
     Writes tracks.jsonl, tubes.zarr and scene.zarr, as detect, track, flow, tubes and embed-scene
     would. cv, train and predict take the folder. Running again skips the clips that are done.
+    The steps of --with share a second decode, once the tracks are known.
     """
     from engage_cli.steps.extract import extract
 
@@ -52,5 +61,8 @@ def extract(
         "flow": {"method": flow_method, "rate": flow_rate, "size": flow_size},
         "tubes": {"tokens": tokens, "grid": grid, "full": full},
         "scene": {"model": scene_model, "frames": scene_frames, "size": scene_size},
+        "pose": {"model": pose_model, "rate": pose_rate},
+        "face": {"rate": face_rate},
+        "crops": {"of": crops_of, "rate": crops_rate, "size": crops_size},
     }
-    extract(videos, output, settings, run)
+    extract(videos, output, settings, run, ["tubes", "scene", *step_flags.further_steps(with_)])

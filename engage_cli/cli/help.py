@@ -10,6 +10,7 @@ COMMANDS = {
     "Labelling": ("label", "agree"),
     "Models": ("extract", "cv", "train", "predict"),
     "Single steps": ("normalize", "detect", "track", "flow", "tubes", "embed-scene"),
+    "Steps on tracks": ("pose", "face", "crops", "histogram", "import"),
     "Looking at things": ("audit", "show", "models"),
 }
 

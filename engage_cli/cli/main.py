@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from io import TextIOWrapper
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -55,9 +56,9 @@ def engage(
 
 
 for _name in (name for names in COMMANDS.values() for name in names):
-    _module = import_module(f"engage_cli.cli.{_name.replace('-', '_')}")
-    _handler = getattr(_module, _name.replace("-", "_"))
-    app.command(_name, cls=Command, epilog=_module.EXAMPLES)(_handler)
+    _own = _name.replace("-", "_") + "_" * iskeyword(_name)
+    _module = import_module(f"engage_cli.cli.{_own}")
+    app.command(_name, cls=Command, epilog=_module.EXAMPLES)(getattr(_module, _own))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

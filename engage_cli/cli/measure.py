@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from engage_cli.cli import shared
+from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -18,13 +18,17 @@ def measure(
     ],
     output: shared.LinesOut = None,
     exclude: shared.Exclude = None,
+    target: shared.Target = None,
+    with_: step_flags.With = None,
 ) -> None:
     """Measure what can be observed, for each window and student.
 
     Gives the people present, movement, stillness, synchrony and leaving the seat. These are no
     engagement level. Broken tracks are rejoined by seat, and the camera's motion is taken out.
+    Pose and face add facing the target, heads down and raised hands.
     """
     from engage_cli.formats.lines import write_lines
     from engage_cli.workflows.lesson import measure_inputs
 
-    write_lines(measure_inputs(inputs, exclude or (), run), output, "timeline")
+    lines = measure_inputs(inputs, exclude or (), run, target, step_flags.further_steps(with_))
+    write_lines(lines, output, "timeline")

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from engage_cli.cli import shared
+from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -16,7 +16,9 @@ def run(
     videos: shared.Videos,
     output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
     model: shared.ModelFile = None,
+    with_: step_flags.With = None,
     exclude: shared.Exclude = None,
+    target: shared.Target = None,
     window: shared.Window = None,
 ) -> None:
     """Turn recordings into a timeline and a report.
@@ -27,4 +29,5 @@ def run(
     """
     from engage_cli.workflows.lesson import run_lessons
 
-    run_lessons(videos, output, model, exclude or (), {"window": window}, run)
+    further = step_flags.further_steps(with_)
+    run_lessons(videos, output, model, exclude or (), {"window": window}, run, target, further)

@@ -56,6 +56,14 @@ Window = Annotated[
     int | None,
     option(metavar="SECONDS", help="Cut videos over 15 s into windows this long. Default: 10."),
 ]
+Target = Annotated[
+    str | None,
+    option(
+        metavar="WHERE",
+        help="What students should face: camera, or X,Y,Z in metres right of, below and ahead of "
+        "it. Default: the point that their heads agree on.",
+    ),
+]
 ModelFile = Annotated[Path | None, option("--model", metavar="MODEL", help="A model from train.")]
 Exclude = Annotated[
     list[str] | None,

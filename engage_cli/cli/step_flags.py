@@ -1,9 +1,12 @@
 """The flags of each step, which `extract` takes too, with a prefix where names would clash."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from engage_cli.cli.shared import option
-from engage_cli.steps.settings import PRESETS
+from engage_cli.runtime.errors import UsageError, some
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.settings import PER_TRACK, PRESETS
 
 
 def _flag(step: str, key: str, metavar: str, help: str) -> Any:
@@ -64,3 +67,43 @@ SceneFrames = Annotated[int | None, _flag("scene", "frames", "N", "Frames of a c
 SceneSize = Annotated[
     int | None, _flag("scene", "size", "PIXELS", "The longer side of the scene picture.")
 ]
+PoseModel = Annotated[
+    str | None, _flag("pose", "model", "NAME", "blazepose, or for a GPU keypoint-rcnn.")
+]
+PoseRate = Annotated[float | None, _flag("pose", "rate", "FPS", "Poses a second.")]
+FaceRate = Annotated[float | None, _flag("face", "rate", "FPS", "Faces a second.")]
+CropsOf = Annotated[str | None, _flag("crops", "of", "KIND", "What to cut out: person or face.")]
+CropsRate = Annotated[float | None, _flag("crops", "rate", "FPS", "Crops a second.")]
+CropsSize = Annotated[int | None, _flag("crops", "size", "PIXELS", "The side of a crop.")]
+TrackedVideo = Annotated[
+    list[Path] | None,
+    option(metavar="PATH", help="The videos that detect read. Default: each line's source."),
+]
+With = Annotated[
+    list[str] | None,
+    option("--with", metavar="STEP,...", help="Also run pose, face or crops on the tracks."),
+]
+
+
+def further_steps(texts: list[str] | None) -> list[str]:
+    names = [name for text in texts or [] for name in text.casefold().replace(",", " ").split()]
+    if unknown := set(names) - set(PER_TRACK):
+        raise UsageError(f"--with takes {some(PER_TRACK)}, not {some(sorted(unknown))}.")
+    return names
+
+
+def run_track_step(
+    name: str,
+    own: dict[str, Any],
+    files: list[Path] | None,
+    videos: list[Path] | None,
+    output: Path,
+    run: RunOptions,
+) -> None:
+    from engage_cli.formats.lines import read_lines
+    from engage_cli.steps.per_track import run_on_tracks, track_step
+    from engage_cli.video.find import find_sources
+
+    lines = read_lines(files or [], "tracks", allow_empty=bool(run.shard))
+    sources = find_sources(videos or [], run.reporter)
+    run_on_tracks({track_step(name): output}, lines, {name: own}, run, sources, files or ["-"])

@@ -10,7 +10,7 @@ from engage_cli.runtime.errors import EngageError, InputError, UsageError, count
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
 
-KINDS = ("tubes", "scene")
+KINDS = ("tubes", "scene", "pose", "face", "crops", "embedding")
 
 
 def stores_in(path: Path) -> list[Path]:

@@ -121,7 +121,8 @@ def _check_header(line: Json) -> None:
     _require(isinstance(line["settings"], dict), "settings must be an object")
     _require(_numbers(line["start"], "start") >= 0, "start is negative")
     _require(_numbers(line["seconds"], "seconds") > 0, "seconds is not positive")
-    _require(_numbers(line["size"], "size", 2).min() > 0, "size is not positive")
+    imported = line["size"] is None and kind_of(line) == "predictions"
+    _require(imported or _numbers(line["size"], "size", 2).min() > 0, "size is not positive")
 
 
 def _check_boxes(values: Any, number: int) -> None:

@@ -75,7 +75,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 
 class Batcher:
-    """Runs a function over items in batches, and halves the batch when memory runs out."""
+    """Runs inference over items in batches, and halves the batch when memory runs out."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -89,7 +89,8 @@ class Batcher:
         def next_batch(start: int) -> Sequence[R]:
             left = len(items) - start
             batches = -(-left // max(1, int(self.budget // item_bytes)))
-            return function(items[start : start - (-left // batches)])
+            with torch.inference_mode():
+                return function(items[start : start - (-left // batches)])
 
         while len(results) < len(items):
             results.extend(self.retry(next_batch, len(results)))

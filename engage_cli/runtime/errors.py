@@ -1,6 +1,7 @@
 """Errors that a user can act on. Each is shown as one sentence, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -17,6 +18,18 @@ class InputError(EngageError):
 
     def __init__(self, name: str | Path, cause: str) -> None:
         super().__init__(f"{name}: {cause}")
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Name the extra that an import belongs to, if it is missing."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise EngageError(
+            f"This needs {error.name}, from the extra `{name}`. In engage's checkout, run "
+            f"`bin/install {name}` or `pip install '.[{name}]'`."
+        ) from error
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import absolute, digest
 
-_OWN_I3D = "i3d:"
+_OWN_FILES = ("i3d:", "vggface2:")
+_MEDIAPIPE = "https://storage.googleapis.com/mediapipe-"
 _TORCHVISION = "https://download.pytorch.org/models/"
 
 
@@ -24,6 +25,9 @@ class Weights:
     repository: str | None = None
     """On the hub, where that is not `name`."""
     video: bool = False
+    url: str | None = None
+    """Where `file` is, if not with torchvision. Then `sha256` is its hash."""
+    sha256: str | None = None
 
     def find(self) -> Path | None:
         """Look in `$ENGAGE_MODELS`, then in the cache. Never downloads."""
@@ -36,7 +40,7 @@ class Weights:
         """Find the weights, downloading them from their publisher if they are not here."""
         if found := self.find():
             return found
-        if self.name.startswith((_OWN_I3D, "/")):
+        if self.name.startswith((*_OWN_FILES, "/")):
             raise EngageError(
                 f"There are no weights at {self.file or self.name}. Correct the path, or put them "
                 "under the same name in the folder $ENGAGE_MODELS."
@@ -68,8 +72,10 @@ class Weights:
 
     def _candidates(self) -> list[Path]:
         hub = self.repository or self.name
-        if self.name.startswith(_OWN_I3D) and self.file:
+        if self.name.startswith(_OWN_FILES) and self.file:
             names, cached = [Path(self.file).name], [Path(self.file)]
+        elif self.url and self.file:
+            names, cached = [self.file], [_torch_cache() / self.file]
         elif self.file:
             stem = self.file.rpartition("-")[0]
             builder = re.sub(r"_(coco|C_T_\w+)$", "", stem)
@@ -88,9 +94,9 @@ class Weights:
 
             _torch_cache().mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(
-                _TORCHVISION + self.file,
+                self.url or _TORCHVISION + self.file,
                 str(_torch_cache() / self.file),
-                hash_prefix=Path(self.file).stem.rpartition("-")[2],
+                hash_prefix=self.sha256 or Path(self.file).stem.rpartition("-")[2],
             )
         else:
             from huggingface_hub import snapshot_download
@@ -165,14 +171,51 @@ KNOWN = {
             repository="timm/resnet50.a1_in1k",
             video=True,
         ),
+        Weights(
+            "blazepose",
+            "pose, default",
+            "Apache-2.0",
+            "pose_landmark_full.tflite",
+            url=_MEDIAPIPE + "assets/pose_landmark_full.tflite?generation=1661875894245786",
+            sha256="e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+        ),
+        Weights(
+            "blazepose-detector",
+            "pose, default",
+            "Apache-2.0",
+            "pose_detection.tflite",
+            url=_MEDIAPIPE
+            + "assets/tasks/testdata/vision/pose_detection.tflite?generation=1782185215901406",
+            sha256="9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+        ),
+        Weights(
+            "keypoint-rcnn",
+            "pose --model",
+            "BSD-3-Clause; trained on COCO",
+            "keypointrcnn_resnet50_fpn_coco-fc266e95.pth",
+        ),
+        Weights(
+            "face-landmarker",
+            "face; crops --of face",
+            "Apache-2.0",
+            "face_landmarker.task",
+            url=_MEDIAPIPE
+            + "models/face_landmarker/face_landmarker/float16/1/face_landmarker.task",
+            sha256="64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff",
+        ),
+        Weights("google/vit-base-patch16-224", "--arch vit", "Apache-2.0"),
+        Weights("timm/deit_base_patch16_224.fb_in1k", "--arch deit", "Apache-2.0"),
+        Weights("microsoft/swin-base-patch4-window7-224", "--arch swin", "Apache-2.0"),
+        Weights("timm/resnet18.a1_in1k", "--arch resnet18", "Apache-2.0"),
+        Weights("timm/resnet50.a1_in1k", "--arch resnet50", "Apache-2.0"),
     )
 }
 
 
 def weights_of(name: str) -> Weights:
-    """Take a known model's name, i3d:FILE, a name on the hub, or a folder."""
-    if name.startswith(_OWN_I3D):
-        return Weights(name, file=name.removeprefix(_OWN_I3D), video=True)
+    """Take a known model's name, i3d:FILE, vggface2:FILE, a name on the hub, or a folder."""
+    if name.startswith(_OWN_FILES):
+        return Weights(name, file=name.partition(":")[2], video=name.startswith("i3d"))
     if name == "i3d":
         raise UsageError("Name a Kinetics checkpoint as i3d:FILE, or use i3d-inflated.")
     return KNOWN.get(name) or Weights(name)
@@ -180,6 +223,7 @@ def weights_of(name: str) -> Weights:
 
 def lasting_name(name: str) -> str:
     """Make a path absolute, so that a model finds its backbone from any folder."""
-    if name.startswith(_OWN_I3D):
-        return _OWN_I3D + str(absolute(Path(name.removeprefix(_OWN_I3D)).expanduser()))
+    if name.startswith(_OWN_FILES):
+        family, _, path = name.partition(":")
+        return f"{family}:{absolute(Path(path).expanduser())}"
     return str(absolute(name)) if name not in KNOWN and Path(name).is_dir() else name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.lines import make_line
+from engage_cli.formats.lines import make_line, read_lines
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError
@@ -16,9 +16,10 @@ from engage_cli.steps.detect import DetectStep
 from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.flow import FlowStep
 from engage_cli.steps.options import RunOptions
+from engage_cli.steps.per_track import run_on_tracks, track_step
 from engage_cli.steps.runner import Pending, Runner, Step
 from engage_cli.steps.scene import SceneStep
-from engage_cli.steps.settings import EXTRACT, part
+from engage_cli.steps.settings import EXTRACT, PER_TRACK, part, resolve
 from engage_cli.steps.track import LineTracker, is_next_window
 from engage_cli.steps.track_journal import TrackJournal
 from engage_cli.video.clips import Clip
@@ -140,10 +141,14 @@ def extract(
 
     `span` keeps to the windows between two times. `announce` says first how long it will take.
     """
-    path = Path(output)
+    path, options = Path(output), options or RunOptions()
+    later = {track_step(kind): path / f"{kind}.zarr" for kind in PER_TRACK if kind in kinds}
+    for kind in later:  # What is missing for the second pass should not wait for the first.
+        _ = kind(resolve(settings, kind.name)[kind.name], options.device).network
+    kinds = {*kinds, "tubes"} if later else kinds
     if is_store(path) or (path.exists() and not path.is_dir()):
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
-    runner = Runner("extract", inputs, options or RunOptions())
+    runner = Runner("extract", inputs, options)
     folder = _Folder(path, Extraction(runner, settings, kinds), span)
     runner.prepare(folder.extraction.steps)
     try:
@@ -168,3 +173,10 @@ def extract(
             files.backdate(path)
         elif folder.journal and not files.live_writers(folder.last.path):
             folder.journal.clear()
+    if later:
+        files.backdate(path)
+        own = {source.id for source in runner.sources}
+        lines = read_lines([path / "tracks.jsonl"], "tracks", allow_empty=True)
+        mine = (line for line in lines if line["recording"] in own)
+        run_on_tracks(later, mine, settings, options, runner.sources, inputs)
+        files.touch(path)

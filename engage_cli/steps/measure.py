@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.features import Features
+from engage_cli.formats.features import Features, open_stores
 from engage_cli.formats.lines import make_line
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.seats import Seating, seat_students
+from engage_cli.steps.target import CONE, agreed_target, angle_to, lowest_pitch, parse_target
 from engage_cli.steps.windows import STILL, Floats, Mask, Window, make_window
 
 _AWAY_SECONDS = 1.0
@@ -26,11 +27,19 @@ def can_measure(settings: Json) -> bool:
 
 
 def measure(
-    paths: Sequence[StrPath], exclude: Sequence[str] = (), options: RunOptions | None = None
+    paths: Sequence[StrPath],
+    exclude: Sequence[str] = (),
+    options: RunOptions | None = None,
+    target: str | None = None,
 ) -> Iterator[Json]:
     """Yield a line of measures for each window of the features, a recording after another."""
     options, exclusion = options or RunOptions(), Exclusion(exclude)
-    features = Features(paths, options.reporter, ("tubes",))
+    point, stores = parse_target(target), open_stores(paths)
+    # Imported faces are not those of the tracks.
+    kinds = {s.kind for s in stores if "imported" not in s.settings.get(s.kind, {})}
+    features = Features(paths, options.reporter, {"tubes"} | (kinds & {"pose", "face"}))
+    if target and "face" not in features.kinds:
+        raise UsageError(f"--target needs faces, and {some(paths)} has none. Add --with face.")
     if not can_measure(features.settings):
         raise EngageError(
             f"{some(paths)} has the paper's looped clips or mean tokens, which cannot be measured. "
@@ -40,17 +49,42 @@ def measure(
     for header in sorted(features.headers.values(), key=lambda h: (h["recording"], h["start"])):
         recordings[header["recording"]].append(header["clip"])
     exclusion.check(recordings)
-    settings = {**features.settings, "measure": {"exclude": exclusion.texts}}
+    settings = {
+        **features.settings,
+        "measure": {"exclude": exclusion.texts, "target": target or "auto"},
+    }
     for clips in (clips for name, clips in recordings.items() if options.holds(name)):
         windows = []
         for clip in clips:
             with options.reporter.catching():
-                windows.append(make_window(features.read(clip)["tubes"]))
-        for window, seating in zip(windows, seat_students(windows), strict=True):
-            fields = _measures(window, seating, window.present & ~exclusion.mask(window, seating))
+                windows.append(make_window(features.read(clip)))
+        seatings = seat_students(windows)
+        kept = [w.present & ~exclusion.mask(w, s) for w, s in zip(windows, seatings, strict=True)]
+        found = map(_measures, windows, seatings, kept, _cues(windows, kept, point))
+        for window, fields in zip(windows, found, strict=True):
             yield make_line("timeline", window.header, settings, **fields)
     if exclusion.unused and not options.shard:
         options.reporter.warn(f"--exclude {some(exclusion.unused)} left nobody out.")
+
+
+def _cues(windows: list[Window], kept: list[Mask], target: Floats | None) -> Iterator[Json]:
+    """Yield (tracks, steps) by name for each window, from what it has of pose and face."""
+    faces = [(w.heads, own) for w, own in zip(windows, kept, strict=True) if w.heads is not None]
+    if not faces:
+        yield from (window.posture for window in windows)
+        return
+    heads = [np.where(own[..., None], poses, np.nan) for poses, own in faces]
+    target, down = agreed_target(heads, kept) if target is None else target, lowest_pitch(heads)
+    for window, own in zip(windows, heads, strict=True):
+        found, pitched = np.isfinite(own[..., 0]), own[..., 3] > down
+        angle = own[..., 0] * np.nan if target is None else angle_to(own, target)
+        sunk = window.posture.get("head_down", np.nan)
+        yield {
+            **window.posture,
+            "facing": np.where(np.isfinite(angle), angle < CONE, np.nan),
+            "head_down": np.where(found, pitched, sunk),
+            "face_seen": found,
+        }
 
 
 def _mean(values: Floats) -> float | None:
@@ -79,7 +113,7 @@ def _by_student(series: Floats, rows: Floats, own: Mask) -> Floats:
     return np.asarray(found)
 
 
-def _measures(window: Window, seating: Seating, present: Mask) -> Json:
+def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Json:
     ids = np.unique(seating.students[present])
     mine = present & (seating.students == ids[:, None, None])
     rows = mine.argmax(1) if len(ids) else np.zeros((0, present.shape[1]), int)
@@ -91,6 +125,7 @@ def _measures(window: Window, seating: Seating, present: Mask) -> Json:
         "movement": speed,
         "stillness": np.where(np.isnan(speed), np.nan, speed < STILL),
         "synchrony": synchrony(speed),
+        **{name: _by_student(values, rows, seen) for name, values in cues.items()},
     }
     tracks = [
         {

@@ -79,11 +79,15 @@ class Runner:
         inputs: Sequence[StrPath],
         options: RunOptions,
         exclude: Path | None = None,
+        sources: list[Source] | None = None,
     ) -> None:
+        """`inputs` name the job, and unless `sources` are given they are searched for those."""
         self.title = title
         self.inputs = inputs
         self.options = options
-        self._found = find_sources(inputs, options.reporter, exclude)
+        self._found = (
+            find_sources(inputs, options.reporter, exclude) if sources is None else sources
+        )
         self.sources = [source for source in self._found if options.holds(source.id)]
 
     def settings(self, given: Json | None, *steps: str) -> Json:
@@ -168,8 +172,6 @@ class Runner:
 
         `pending` picks the clips of a recording that are still to do.
         """
-        from engage_cli.runtime.device import choose_device
-
         samplers = [step.sample for step in steps]
 
         def decode(clips: list[Clip]) -> Iterator[Item]:
@@ -187,7 +189,8 @@ class Runner:
                 yield ready(Item(None, rest, skipped=len(clips) - len(todo)), *errors)
             yield from (partial(decode, run) for run in _runs(todo))
 
-        span = _GROUP_SECONDS[choose_device(self.options.device).type]
+        batchers = [step.batcher for step in steps if hasattr(step, "batcher")]
+        span = _GROUP_SECONDS[batchers[0].device.type] if batchers else 0.0
         groups = in_order([lambda: _groups(self.work(plan, _RUN_CLIPS), span)], 1, depth=0)
         results = in_order([lambda: (i for g in groups for i in _compute(g, steps))], 1, depth=32)
         with closing(results):
@@ -261,8 +264,6 @@ def _groups(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
 
 
 def _compute(group: list[Item], steps: Sequence[Step]) -> Iterator[Item]:
-    import torch
-
     decoded: list[list[Frames]] = [item.value for item in group if isinstance(item.value, list)]
     results: dict[Clip, dict[str, Any]] = defaultdict(dict)
     for number, step in enumerate(steps):
@@ -270,9 +271,8 @@ def _compute(group: list[Item], steps: Sequence[Step]) -> Iterator[Item]:
         for frames in decoded:
             alike[frames[number].view].append(frames[number])
         for batch in alike.values():
-            with torch.inference_mode():
-                for one, result in zip(batch, step.compute(batch), strict=True):
-                    results[one.clip][step.name] = result
+            for one, result in zip(batch, step.compute(batch), strict=True):
+                results[one.clip][step.name] = result
     for item in group:
         if isinstance(item.value, list):
             clip = item.value[0].clip

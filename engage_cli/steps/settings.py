@@ -54,12 +54,18 @@ PRESETS: dict[str, dict[str, Json]] = {
         "scene": {"model": "r3d-18", "frames": 300, "size": 224},
     },
 }
+for _preset in PRESETS.values():
+    _preset["pose"] = {"model": "blazepose", "rate": 5.0}
+    _preset["face"] = {"rate": 5.0}
+    _preset["crops"] = {"of": "person", "rate": 1.0, "size": 224}
+PER_TRACK = ("pose", "face", "crops")
 EXTRACT = ("detect", "track", "flow", "tubes", "scene")
 
 _CHOICES = {
     "preset": tuple(PRESETS),
     "method": ("lucas-kanade", "raft", "raft-small"),
     "tokens": ("grid", "mean"),
+    "of": ("person", "face"),
 }
 _RANGES = {
     "window": (1, limits.WINDOW_SECONDS),

@@ -1,14 +1,16 @@
 """A recording's windows as `measure` sees them: who is where, how fast, and the camera's part."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from engage_cli.formats import fingerprint
+from engage_cli.formats import cues, fingerprint
 from engage_cli.formats.common import Json, header_of
 from engage_cli.formats.store import Entry
+from engage_cli.steps.posture import hand_up, head_sunk
 from engage_cli.steps.tokens import BOX
 
 Floats = NDArray[Any]
@@ -40,6 +42,9 @@ class Window:
     """The steps of a cut, or of a swing too fast to follow."""
     ends: Floats | None
     """The first and the last thumbnail."""
+    heads: Floats | None
+    """(tracks, steps, 6): position and rotation, or NaN without a face. None without a store."""
+    posture: dict[str, Floats]
 
     @property
     def moving(self) -> Mask:
@@ -54,7 +59,8 @@ class Window:
         return bool(reach > _TREMOR * max(width, height))
 
 
-def make_window(tubes: Entry) -> Window:
+def make_window(entries: Mapping[str, Entry]) -> Window:
+    tubes = entries["tubes"]
     attrs, tokens = tubes.attrs, tubes.data
     channels, steps, side = attrs["channels"], tokens.shape[1], max(attrs["size"])
     boxes = tokens[..., [channels.index(name) for name in BOX]] * np.tile(attrs["size"], 2)
@@ -75,6 +81,12 @@ def make_window(tubes: Entry) -> Window:
     if "fingerprint" in attrs:
         ends = fingerprint.unpack(attrs["fingerprint"]["thumbnails"])[[0, -1]].astype(float)
     camera = np.eye(3) + motion / attrs["rate"]
+    moments, heads, posture = (np.arange(steps) + 0.5) / attrs["rate"], None, {}
+    if face := entries.get("face"):
+        heads = cues.at_times(face, cues.face_cue(face, "head"), moments)
+    if pose := entries.get("pose"):
+        points = cues.at_times(pose, cues.keypoints(pose), moments)
+        posture = {"head_down": head_sunk(points), "hand_up": hand_up(points)}
     return Window(
         header_of(attrs),
         attrs["rate"],
@@ -85,6 +97,8 @@ def make_window(tubes: Entry) -> Window:
         camera,
         lost,
         ends,
+        heads,
+        posture,
     )
 
 

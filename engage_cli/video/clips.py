@@ -64,6 +64,10 @@ def window_edges(seconds: float, window: int) -> list[float]:
     return [float(window * i) for i in range(number)] + [seconds]
 
 
+def window_id(recording: str, start: float) -> str:
+    return f"{recording}@{int(start):06d}"
+
+
 def is_one_clip(recording: Recording) -> bool:
     # A file cut short keeps the ids that the whole one would have.
     return max(recording.seconds, recording.timeline.promised or 0) <= ONE_CLIP_SECONDS
@@ -121,6 +125,6 @@ def cut(recording: Recording, preset: str, window: int) -> list[Clip | InputErro
         if paper:
             frames = frames[shown_at(local, paper_moments(end - start))]
             local = np.arange(len(frames)) / PAPER_RATE
-        name = recording.id if single else f"{recording.id}@{int(start):06d}"
+        name = recording.id if single else window_id(recording.id, start)
         clips.append(Clip(name, recording, start, round(end - start, 3), frames, local, paper))
     return clips

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +35,18 @@ def find_sources(
     inputs: Sequence[StrPath], reporter: Reporter, exclude: Path | None = None
 ) -> list[Source]:
     """List the recordings in files, folders and frames stores. `exclude` is a folder to skip."""
+    what = "video files, such as .mp4, .mov, .avi or .mkv"
+    return find_files(inputs, reporter, VIDEO_EXTENSIONS, what, exclude)
+
+
+def find_files(
+    inputs: Sequence[StrPath],
+    reporter: Reporter,
+    extensions: Set[str],
+    what: str,
+    exclude: Path | None = None,
+) -> list[Source]:
+    """List the files that are given, and those with one of the `extensions` in folders."""
     found: dict[tuple[str, Path], Source] = {}
     skipped = {exclude.resolve()} if exclude else set()
     for given in inputs:
@@ -49,11 +61,11 @@ def find_sources(
                 f"running. Run it again, or to use what is there, delete {marks[0]}."
             )
         elif path.is_dir():
-            sources = list(_in_folder(path, "", skipped, reporter))
+            sources = list(_in_folder(path, "", skipped, reporter, extensions))
         else:
-            sources = [_file(path, "")]
+            sources = [source_of(path)]
         if not sources:
-            raise EngageError(f"{given} holds no video files, such as .mp4, .mov, .avi or .mkv.")
+            raise EngageError(f"{given} holds no {what}.")
         found.update({(source.id, source.path): source for source in sources})
     usable = []
     for source in found.values():
@@ -65,7 +77,7 @@ def find_sources(
     return usable
 
 
-def _file(path: Path, prefix: str) -> Source:
+def source_of(path: Path, prefix: str = "") -> Source:
     # macOS writes accents as two characters; label tables have them as one.
     name = unicodedata.normalize("NFC", prefix + path.stem)
     return Source(name, path, path.stat().st_size if path.exists() else 0, read_origin(path))
@@ -77,7 +89,9 @@ def _in_store(path: Path, prefix: str) -> Iterator[Source]:
         yield Source(prefix + name, path / name, origin["frames"], origin, store)
 
 
-def _in_folder(folder: Path, prefix: str, seen: set[Path], reporter: Reporter) -> Iterator[Source]:
+def _in_folder(
+    folder: Path, prefix: str, seen: set[Path], reporter: Reporter, extensions: Set[str]
+) -> Iterator[Source]:
     seen = seen | {folder.resolve()}
     try:
         children = sorted(folder.iterdir())
@@ -88,12 +102,12 @@ def _in_folder(folder: Path, prefix: str, seen: set[Path], reporter: Reporter) -
         if path.name.startswith(".") or path.name.casefold() in _CLUTTER:
             continue
         if not path.is_dir():
-            if path.suffix.casefold() in VIDEO_EXTENSIONS:
-                yield _file(path, prefix)
+            if path.suffix.casefold() in extensions:
+                yield source_of(path, prefix)
         elif path.resolve() in seen:
             continue
         elif not is_store(path):
-            yield from _in_folder(path, f"{prefix}{path.name}/", seen, reporter)
+            yield from _in_folder(path, f"{prefix}{path.name}/", seen, reporter, extensions)
         elif kind_of(read_attributes(path)) == "frames":
             reporter.note(f"{path} is left out. To use its frames, give it as an input.")
 

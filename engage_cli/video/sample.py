@@ -21,6 +21,8 @@ class Sample:
 
     view: View
     positions: Indices
+    take: Callable[[int, Picture], NDArray[Any]] | None = None
+    """Gets each picture as it is decoded, with its place in `positions`, and is kept instead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,33 +51,36 @@ def read_clips(
     """
     recording = clips[0].recording
     samples = [[sampler(clip) for sampler in samplers] for clip in clips]
-    views: dict[int, set[View]] = {}
+    wanted: dict[int, dict[Sample, int]] = {}
     for clip, wishes in zip(clips, samples, strict=True):
         for wish in wishes:
-            for index in clip.frames[wish.positions].ravel().tolist():
-                views.setdefault(index, set()).add(wish.view)
+            for place, index in enumerate(clip.frames[wish.positions].ravel().tolist()):
+                wanted.setdefault(index, {}).setdefault(wish, place)
     span = range(int(clips[0].frames.min()), int(clips[-1].frames.max()) + 1)
-    decoded = recording.read(span, views.keys())
+    decoded = recording.read(span, wanted.keys())
     painter = Painter(recording.timeline.geometry)
     ahead = next(decoded, None)
     for clip, wishes in zip(clips, samples, strict=True):
         first, last = int(clip.frames.min()), int(clip.frames.max())
-        pictures: dict[tuple[int, View], Any] = {}
+        pictures: dict[tuple[int, Sample], Any] = {}
         fault = None
         while ahead is not None and ahead[0] <= last:
             index, frame = ahead
             if frame is None:
                 fault = fault or (damage(clip, index) if index >= first else None)
             elif not fault:
-                for view in views[index]:
-                    pictures[index, view] = painter.paint(frame, view).to_ndarray().copy()
+                views = {wish.view for wish in wanted[index]}
+                made = {view: painter.paint(frame, view).to_ndarray() for view in views}
+                for wish, place in wanted[index].items():
+                    own = made[wish.view]
+                    pictures[index, wish] = wish.take(place, own) if wish.take else own.copy()
             ahead = next(decoded, None)
         yield fault or [_gather(clip, wish, pictures) for wish in wishes]
 
 
-def _gather(clip: Clip, wish: Sample, pictures: dict[tuple[int, View], Picture]) -> Frames:
+def _gather(clip: Clip, wish: Sample, pictures: dict[tuple[int, Sample], Picture]) -> Frames:
     indices, which = np.unique(clip.frames[wish.positions], return_inverse=True)
-    chosen = [pictures[index, wish.view] for index in indices.tolist()]
+    chosen = [pictures[index, wish] for index in indices.tolist()]
     return Frames(clip, wish.view, wish.positions, chosen, which.reshape(wish.positions.shape))
 
 

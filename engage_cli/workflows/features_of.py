@@ -22,6 +22,22 @@ def are_features(inputs: Sequence[StrPath]) -> bool:
     return bool(stored)
 
 
+def extraction_for(model: Json, name: StrPath) -> tuple[Json, list[str]]:
+    """Give the settings and the kinds of store with which a model reads video."""
+    settings, kinds = dict(model["settings"]), [k for k in model["inputs"] if k != "video"]
+    for kind in kinds:
+        if kind == "histogram" or "imported" in settings.get(kind, {}):
+            command = kind if kind == "histogram" else "import"
+            raise UsageError(
+                f"{name} reads what `engage {command}` writes, and no video. Give that."
+            )
+    if "tubes" in settings:  # The model reads the tokens alone.
+        settings["tubes"] = {**settings["tubes"], "full": False}
+    if "images" in kinds:
+        settings["crops"], kinds = {"of": model["recipe"]["crop"]}, ["crops"]
+    return settings, kinds
+
+
 @contextmanager
 def features_of(
     inputs: Sequence[StrPath],

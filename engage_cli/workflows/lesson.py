@@ -15,19 +15,27 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.measure import can_measure, measure
 from engage_cli.steps.options import RunOptions
+from engage_cli.steps.target import parse_target
 from engage_cli.workflows import lesson_page
-from engage_cli.workflows.features_of import features_of
+from engage_cli.workflows.features_of import extraction_for, features_of
 
 NO_LEVEL = "These are observable measures, and no engagement level. For that, give --model."
 
 
 def measure_inputs(
-    inputs: Sequence[StrPath], exclude: Sequence[str] = (), options: RunOptions | None = None
+    inputs: Sequence[StrPath],
+    exclude: Sequence[str] = (),
+    options: RunOptions | None = None,
+    target: str | None = None,
+    further: Sequence[str] = (),
 ) -> Iterator[Json]:
-    """Yield the measures of features, or of video."""
-    Exclusion(exclude)  # A typing error should not wait for the extraction.
-    with features_of(inputs, None, ("tubes",), options or RunOptions()) as paths:
-        yield from measure(paths, exclude, options)
+    """Yield the measures of features, or of video with the `further` steps."""
+    _ = (
+        Exclusion(exclude),
+        parse_target(target),
+    )  # A typing error should not wait for the extraction.
+    with features_of(inputs, None, ("tubes", *further), options or RunOptions()) as paths:
+        yield from measure(paths, exclude, options, target)
 
 
 def suits_measures(model: Json) -> bool:
@@ -48,7 +56,7 @@ def with_levels(
     predicted = {line["clip"]: line for line in predict(model, features, options, kept)}
     ordinal = description.get("ordinal", False)
     for line in lines:
-        if (found := predicted.get(line["clip"])) is None:
+        if not (found := predicted.get(line["clip"])) or found["label"] is None:
             continue
         line.update(_level(found, ordinal), unfamiliar=found["unfamiliar"], gate=found.get("gate"))
         students = {one["id"]: one for one in found["students"]} if same_tracks else {}
@@ -80,30 +88,33 @@ def run_lessons(
     exclude: Sequence[str] = (),
     settings: Json | None = None,
     options: RunOptions | None = None,
+    target: str | None = None,
+    further: Sequence[str] = (),
 ) -> list[Json]:
     """Write the features, timeline.jsonl, timeline.csv and report.html, and return the lines."""
     from engage_cli.steps.extract import extract
 
     folder, options = Path(output), options or RunOptions()
-    Exclusion(exclude)
+    _ = Exclusion(exclude), parse_target(target)
     refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
     refuse_foreign(folder / "timeline.csv", timeline.is_table, "a timeline")
     lesson_page.check_output(folder / "report.html")
     settings, own_folder = {**(settings or {}), "preset": "default"}, folder
     if model is not None:
         description = read_description(Path(model))
-        needed = description["settings"]
+        needed, kinds = extraction_for(description, model)
         if settings.get("window") not in (None, needed["window"]):
             raise UsageError(f"{model} was trained on windows of {needed['window']} s. Use those.")
         settings["window"] = needed["window"]
         if suits_measures(description):
             settings.update(needed)
+            further = [*further, *kinds]
         else:
             own_folder = folder / "model-features"
-            extract(videos, own_folder, needed, options, description["inputs"])
-    extract(videos, folder, settings, options, announce=True)
+            extract(videos, own_folder, needed, options, kinds)
+    extract(videos, folder, settings, options, ["tubes", "scene", *further], announce=True)
     files.backdate(folder)
-    lines = list(measure([folder], exclude, options))
+    lines = list(measure([folder], exclude, options, target))
     if not lines:
         return lines
     if model is not None:

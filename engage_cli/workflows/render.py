@@ -30,7 +30,7 @@ from engage_cli.video.find import find_sources
 from engage_cli.video.picture import Size, fit
 from engage_cli.video.recording import open_recording
 from engage_cli.video.sample import Frames, Sample, read_clips
-from engage_cli.workflows.features_of import are_features, features_of
+from engage_cli.workflows.features_of import are_features, extraction_for, features_of
 from engage_cli.workflows.lesson import suits_measures, with_levels
 
 RATE, SIDE = 10, 960
@@ -62,7 +62,8 @@ def render(
         description = read_description(Path(model))
         if not suits_measures(description):
             raise UsageError(f"{model} reads the paper's tokens. Render the folder from run.")
-        settings, kinds = description["settings"], [*kinds, *description["inputs"]]
+        settings, needed = extraction_for(description, model)
+        kinds += needed
     if not are_features([input]) and Path(input).is_dir():
         raise UsageError(f"{input} holds no features. Give one video, or the folder from run.")
     with features_of([input], settings, kinds, options, span) as paths:
@@ -137,7 +138,7 @@ def _frames(
 def _drawn(
     line: Json, tubes: Entry, frames: Frames, moments: Floats, size: Size, style: str
 ) -> Iterator[Image.Image]:
-    window, channels = make_window(tubes), tubes.attrs["channels"]
+    window, channels = make_window({"tubes": tubes}), tubes.attrs["channels"]
     boxes = window.boxes * np.tile(np.divide(size, line["size"]), 2)
     widest = np.ptp(boxes[..., ::2], axis=2).max(initial=0)
     block = max(max(size) / overlay.BLOCKS, widest / overlay.BLOCKS_A_PERSON)

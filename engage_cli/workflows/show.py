@@ -75,11 +75,12 @@ def _summary(records: Iterable[Json], clips: bool) -> Iterator[str]:
     for record in records:
         recordings.add(record["recording"])
         seconds += record["seconds"]
-        details = [f"{record['seconds']:g} s", "{}x{}".format(*record["size"])]
+        details = [f"{record['seconds']:g} s"]
+        details += ["{}x{}".format(*record["size"])] if record["size"] else []
         if (number := _people(record)) is not None:
             people.append(number)
             details.append(count(number, "student"))
-        if "label" in record:
+        if record.get("label") is not None:
             labels[record["label"]] += 1
             details.append(record["label"])
         rows.append(f"    {record['clip']}: {', '.join(details)}")

@@ -1,0 +1,190 @@
+"""Steps that look at each track in the full-resolution frames."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engage_cli.backbones.litert import Floats, Person, Picture, Region
+from engage_cli.formats.common import Json, differences, header_of
+from engage_cli.formats.store import Entry
+from engage_cli.runtime.errors import EngageError, InputError, some
+from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.parallel import cores
+from engage_cli.steps.fingerprint import FingerprintStep
+from engage_cli.steps.options import RunOptions
+from engage_cli.steps.runner import Runner
+from engage_cli.steps.settings import part, resolve
+from engage_cli.steps.tokens import boxes_at, times_of
+from engage_cli.steps.tubes import basis_of
+from engage_cli.video.clips import Clip
+from engage_cli.video.find import Source, source_of
+from engage_cli.video.picture import View
+from engage_cli.video.recording import Recording
+from engage_cli.video.sample import Frames, Sample
+
+Look = tuple[Floats, Region | None]
+"""What was found of one person, and where to look in the next frame."""
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Shared by the decoders, so that one crowded clip uses every core too."""
+    return ThreadPoolExecutor(cores())
+
+
+class TrackStep(ABC):
+    """The frames are reduced as they are decoded. A 4K window would otherwise take a gigabyte."""
+
+    name: str
+    blank: Floats
+    """The result for someone who is not there, or not found."""
+    least_frames = 8
+
+    def __init__(self, settings: Json, device: str | None = None) -> None:
+        self.settings, self.device = settings, device
+        self.lines: dict[str, Json] = {}
+
+    @property
+    @abstractmethod
+    def network(self) -> Any: ...
+
+    @abstractmethod
+    def look(self, person: Person, region: Region | None) -> Look | None: ...
+
+    @abstractmethod
+    def finish(self, clip: Clip, found: Floats, boxes: Floats, present: Floats) -> Entry:
+        """Take (students, steps, ...) of each."""
+
+    def _tracks(self, clip: Clip, positions: Floats) -> tuple[Floats, Floats]:
+        line = self.lines[clip.id]
+        placed = [boxes_at(t, times_of(line), clip.times[positions]) for t in line["tracks"]]
+        boxes = np.array([boxes for boxes, _ in placed]).reshape(-1, len(positions), 4)
+        return boxes, np.array([present for _, present in placed], bool).reshape(boxes.shape[:2])
+
+    def sample(self, clip: Clip) -> Sample:
+        number = max(self.least_frames, round(clip.length * self.settings["rate"]))
+        positions = np.unique(clip.nearest((np.arange(number) + 0.5) * clip.length / number))
+        boxes, present = self._tracks(clip, positions)
+        regions: list[Region | None] = [None] * len(boxes)
+
+        def take(step: int, picture: Picture) -> Floats:
+            def one(row: int) -> Floats:
+                person = Person(picture, boxes[row, step]) if present[row, step] else None
+                found, regions[row] = (person and self.look(person, regions[row])) or (
+                    self.blank,
+                    None,
+                )
+                return found
+
+            rows = list(_pool().map(one, range(len(boxes))))
+            return np.array(rows, self.blank.dtype).reshape(len(boxes), *self.blank.shape)
+
+        return Sample(View(clip.size), positions, take)
+
+    def compute(self, batch: Sequence[Frames]) -> list[Entry]:
+        entries = []
+        for frames in batch:
+            clip, line = frames.clip, self.lines[frames.clip.id]
+            boxes, present = self._tracks(clip, frames.positions)
+            found = np.stack([frames.pictures[i] for i in frames.which], 1)
+            entry = self.finish(clip, found, boxes, present)
+            areas = (boxes[..., 2:] - boxes[..., :2]).prod(2) * present / np.prod(clip.size)
+            entry.attrs.update(
+                header_of(line),
+                basis=basis_of(line),
+                students=[track["id"] for track in line["tracks"]],
+                prominence=areas.mean(1).round(6).tolist(),
+                times=clip.times[frames.positions].round(4).tolist(),
+            )
+            entries.append(entry)
+        return entries
+
+
+def track_step(name: str) -> type[TrackStep]:
+    """Give the class of a step in `settings.PER_TRACK`, which is in the file of that name."""
+    kind: type[TrackStep] = getattr(import_module(f"{__package__}.{name}"), f"{name.title()}Step")
+    return kind
+
+
+def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOptions) -> list[Source]:
+    paths = {line["recording"]: Path(line["source"]) for line in lines}
+    given = {source.id: source for source in videos}
+    sources = []
+    for id, path in paths.items():
+        if id in given or path.is_file():
+            sources.append(given.get(id) or replace(source_of(path), id=id))
+        else:
+            options.reporter.problem(InputError(path, "is not there. Say where it is by --video"))
+    return sources
+
+
+def run_on_tracks(
+    steps: dict[type[TrackStep], StrPath],
+    lines: Iterable[Json],
+    settings: Json | None = None,
+    options: RunOptions | None = None,
+    videos: Sequence[Source] = (),
+    inputs: Sequence[StrPath] = ("-",),
+) -> None:
+    """Run steps into their stores, on one decode. `inputs` names where the lines come from.
+
+    The video is at each line's `source`, unless it is among `videos`.
+    """
+    options, by_clip = options or RunOptions(), {line["clip"]: line for line in lines}
+    if not by_clip:
+        return
+    common = part(next(iter(by_clip.values()))["settings"], "detect", "track")
+    for clip, line in by_clip.items():
+        if change := differences(part(line["settings"], "detect", "track"), common):
+            raise EngageError(
+                f"The tracks of {clip} have other settings than the lines before ({change}). "
+                "Write them to another store."
+            )
+    names = [kind.name for kind in steps]
+    cutting = {key: common.get(key) for key in ("preset", "window")}
+    own = resolve({**(settings or {}), **cutting}, *names)
+    sources = _sources(by_clip.values(), videos, options)
+    runner = Runner(" and ".join(names), inputs, options, sources=sources)
+    made = [kind(own[kind.name], options.device) for kind in steps]
+    stores = {}
+    for step, output in zip(made, steps.values(), strict=True):
+        step.lines, _ = by_clip, step.network
+        combined = {**part(own), **common, step.name: step.settings}
+        stores[step.name] = runner.writer(output, step.name, combined)
+    waiting: dict[str, dict[str, Json]] = {source.id: {} for source in runner.sources}
+    for clip, line in by_clip.items():
+        waiting.get(line["recording"], {})[clip] = line
+
+    def pending(recording: Recording, clips: list[Clip]) -> list[Clip]:
+        wanted = waiting[recording.id]
+        first = next(iter(wanted.values()))
+        first["footage"] = footage = first["footage"] or recording.footage
+        if not footage.startswith(recording.footage) or first["size"] != list(recording.size):
+            cause = "is not the footage of its tracks. Give the files that detect read by --video"
+            raise InputError(recording.path, cause)
+        if unknown := sorted(set(wanted) - {clip.id for clip in clips}):
+            options.reporter.problem(InputError(recording.path, f"has no clip {some(unknown)}"))
+        for line in wanted.values():
+            line["footage"] = footage
+        for store in stores.values():
+            store.claim(first)
+        bases = {clip: (line, basis_of(line)) for clip, line in wanted.items()}
+        clips = [clip for clip in clips if clip.id in wanted]
+        return [c for c in clips if not all(store.has(*bases[c.id]) for store in stores.values())]
+
+    with ExitStack() as stack:
+        for store in stores.values():
+            stack.enter_context(store)
+        for _, results in runner.run([*made, FingerprintStep()], own, pending):
+            for name, store in stores.items():
+                results[name].attrs["fingerprint"] = results["fingerprint"]
+                with options.reporter.catching():
+                    store.write(results[name])
