@@ -85,8 +85,6 @@ if __name__ == "__main__":
     angles = head_angles(shared_data())
     for least in (0.75, 0):
         share, correlations = agreement(*angles, least)
-        print(
-            f"OpenFace's confidence from {least}: {share:.1%} of {(angles[0] >= least).sum()} found;"
-        )
+        print(f"confidence from {least}: {share:.1%} of {(angles[0] >= least).sum()} found;")
         print(*(f"{name} {value:.3f}" for name, value in correlations.items()))
     speed()

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ class Lite:
         with extra("pose"):
             from ai_edge_litert.interpreter import Interpreter
 
-        self._make = lambda: Interpreter(model_content=content, num_threads=1)
+        self._make = partial(Interpreter, model_content=content, num_threads=1)
         self._own = threading.local()
         # The first interpreter announces itself on stderr, and has no setting against that.
         kept, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)
@@ -63,7 +63,7 @@ class Region(NamedTuple):
 
     def axes(self, pixels: int) -> Floats:
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        return np.array([(cos, sin), (-sin, cos)]) * self.side / pixels
+        return np.multiply([(cos, sin), (-sin, cos)], self.side / pixels)
 
     def place(self, points: Floats, pixels: int) -> Floats:
         """From a crop of that many pixels back to the frame."""

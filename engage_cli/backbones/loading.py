@@ -1,8 +1,9 @@
 """Loading pretrained weights strictly, and readying a network for inference."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,14 +21,17 @@ _RESNET_PARTS = {"BasicBlock", "Bottleneck", "FeatureListNet", "IntermediateLaye
 
 
 def load_checkpoint(
-    model: nn.Module, weights: Weights, convert: Callable[[State], State] = lambda state: state
+    model: nn.Module,
+    weights: Weights,
+    convert: Callable[[State], State] = lambda state: state,
+    readers: Mapping[str, Callable[[Path], Any]] | None = None,
 ) -> State:
-    """Fill every parameter of a network from its checkpoint, and return that."""
+    """Fill a network wholly from its checkpoint, and return that. `readers` are by suffix."""
     path = weights.fetch()
     path = path / "model.safetensors" if path.is_dir() else path
     try:
-        if path.suffix == ".safetensors":
-            state = load_file(path)
+        if read := {".safetensors": load_file, **(readers or {})}.get(path.suffix):
+            state: State = read(path)
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
         model.load_state_dict(convert(state.get("model_state", state)))  # type: ignore[arg-type]

@@ -58,24 +58,33 @@ class ImageEncoder:
         return torch.cat([whole[:, None], grid.flatten(2).mT], 1)
 
 
+def video_network(family: str) -> tuple[Any, int, Any]:
+    """Give a network without its classifier, its width, and the statistics of its input."""
+    from torchvision.models import video
+
+    if family in ("r3d-18", "r2plus1d-18"):
+        model = getattr(video, family.replace("-", "_"))()
+        model.fc = torch.nn.Identity()
+        return model, 512, _KINETICS
+    return i3d.ResNet(), 2048, loading.IMAGENET if family == "i3d-inflated" else _PYTORCHVIDEO
+
+
+def load_video_network(model: Any, weights: Weights) -> None:
+    def headless(state: loading.State) -> loading.State:
+        return {key: value for key, value in state.items() if not key.startswith("fc.")}
+
+    convert = headless
+    if isinstance(model, i3d.ResNet):
+        convert = model.from_imagenet if weights.name == "i3d-inflated" else model.from_kinetics
+    loading.load_checkpoint(model, weights, convert)
+
+
 class VideoEncoder:
     """A video network up to its global average. Takes uint8 (B, T, H, W, 3), and gives no grid."""
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        from torchvision.models import video
-
-        family = weights.name.partition(":")[0]
-        if family in ("r3d-18", "r2plus1d-18"):
-            model = getattr(video, family.replace("-", "_"))()
-            loading.load_checkpoint(model, weights)
-            model.fc = torch.nn.Identity()
-            self.statistics = _KINETICS
-        else:
-            model, inflated = i3d.ResNet(), family == "i3d-inflated"
-            loading.load_checkpoint(
-                model, weights, model.from_imagenet if inflated else model.from_kinetics
-            )
-            self.statistics = loading.IMAGENET if inflated else _PYTORCHVIDEO
+        model, _, self.statistics = video_network(weights.name.partition(":")[0])
+        load_video_network(model, weights)
         self.model = loading.for_inference(model, device)
 
     def working_bytes(self, shape: tuple[int, ...]) -> float:

@@ -9,16 +9,17 @@ from engage_cli.steps.options import RunOptions
 EXAMPLES = """
 engage cv features/ --labels labels.csv --group subject -o cv/
 engage cv features/ --labels labels.csv --split subject-out --ablate -o cv/
+engage cv faces/ --labels labels.csv --group subject --arch vit,swin --freeze -o cv/
 """
 
 
-@shared.command("device", "skip_bad", design=flags.design_flags, method=flags.method_flags)
+@shared.command("device", "skip_bad", design=flags.design_flags, methods=flags.methods_flags)
 def cv(
     run: RunOptions,
     features: flags.FeaturePaths,
     output: Annotated[Path, shared.output("FOLDER", "Where the results go.")],
     design: Any,
-    method: Any,
+    methods: Any,
     split: flags.Split = "grouped",
     folds: flags.Folds = 5,
     ablate: Annotated[
@@ -38,6 +39,8 @@ def cv(
     from engage_cli.workflows.crossval import cross_validate
 
     design = replace(design, split=split, folds=folds)
-    metrics = cross_validate(features, output, design, method, run, ablate, shared.command_line())
+    metrics = cross_validate(
+        features, output, design, methods[0], run, ablate, shared.command_line(), methods[1:]
+    )
     shared.print_rows(summary_text(metrics))
     run.reporter.note(f"cv: the report is {output / 'report.html'}")

@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 COMMANDS = {
     "From a recording to a report": ("demo", "run", "measure", "report", "render"),
     "Labelling": ("label", "agree"),
-    "Models": ("extract", "cv", "train", "predict"),
+    "Models": ("extract", "cv", "train", "predict", "score", "adapt"),
     "Single steps": ("normalize", "detect", "track", "flow", "tubes", "embed-scene"),
     "Steps on tracks": ("pose", "face", "crops", "histogram", "import"),
     "Looking at things": ("audit", "show", "models"),

@@ -15,7 +15,7 @@ def predict(
     run: RunOptions,
     model: Annotated[Path, shared.argument("MODEL", "A model file from train.")],
     inputs: Annotated[
-        list[Path], shared.argument("INPUT...", "Videos or folders of them, or stores of features.")
+        list[Path], shared.argument("INPUT...", "Videos, images or folders of them, or features.")
     ],
     output: shared.LinesOut = None,
 ) -> None:
@@ -23,7 +23,8 @@ def predict(
 
     Writes a line a clip with the label, each class's probability, each student's attention weight
     and the gate between motion and scene. Video is extracted with the settings that the model
-    recorded; features made with other settings are refused.
+    recorded; features made with other settings are refused. A model of single students gives each
+    their own label, and the clip their average.
     """
     from engage_cli.formats.lines import write_lines
     from engage_cli.workflows.predict import predict

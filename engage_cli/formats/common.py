@@ -12,12 +12,17 @@ VERSION = 1
 HEADER = ("clip", "recording", "source", "footage", "start", "seconds", "size")
 """The fields that say which footage a line or an array is about."""
 
+IMPORTED = "imported-"
+"""How the `footage` of an import begins. The rest is a hash of its own file."""
+
 VIDEO_EXTENSIONS = frozenset(
     {".3g2", ".3gp", ".264", ".265", ".asf", ".avi", ".dv", ".f4v", ".flv", ".h264", ".h265"}
     | {".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".mxf", ".nut", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv"}
     | {".y4m"}
 )
+
+IMAGE_EXTENSIONS = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
 _WRITERS = {
     "manifest": "normalize",

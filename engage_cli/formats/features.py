@@ -3,14 +3,29 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Protocol
 
-from engage_cli.formats.common import Json, differences, kind_of
+from engage_cli.formats.common import IMPORTED, Json, differences, kind_of
+from engage_cli.formats.histograms import Histograms, histograms_in
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
 
 KINDS = ("tubes", "scene", "pose", "face", "crops", "embedding")
+_ORDER = (*KINDS, "histogram", "images", "video")
+
+
+class Readable(Protocol):
+    """A store, or something that is read like one."""
+
+    path: Path
+    kind: str
+    settings: Json
+
+    def clips(self) -> dict[str, Json]: ...
+
+    def read(self, clip: str, attrs: Json) -> Entry: ...
 
 
 def stores_in(path: Path) -> list[Path]:
@@ -20,24 +35,32 @@ def stores_in(path: Path) -> list[Path]:
 
 
 def is_features(path: Path) -> bool:
-    return any(kind_of(read_attributes(store)) != "frames" for store in stores_in(path))
+    stored = any(kind_of(read_attributes(store)) != "frames" for store in stores_in(path))
+    return stored or bool(histograms_in(path))
 
 
 class Features:
     """The clips that every kind of store has. Several stores of a kind are read as one."""
 
     def __init__(
-        self, paths: Sequence[StrPath], reporter: Reporter, kinds: Collection[str] = KINDS
+        self,
+        paths: Sequence[StrPath],
+        reporter: Reporter,
+        kinds: Collection[str] = ("tubes", "scene", "pose", "face"),
+        others: Sequence[Readable] = (),
     ) -> None:
-        self.stores = [store for store in open_stores(paths) if store.kind in kinds]
+        self.stores = [
+            store for store in (*open_stores(paths, kinds), *others) if store.kind in kinds
+        ]
+        self.stores.sort(key=lambda store: _ORDER.index(store.kind))
         if not self.stores:
             raise UsageError(f"{some(paths)} holds no {' or '.join(kinds)} store. Give that too.")
-        self.kinds = [kind for kind in KINDS if any(store.kind == kind for store in self.stores)]
+        self.kinds = list(dict.fromkeys(store.kind for store in self.stores))
         self.settings: Json = {}
         for store in self.stores:
             self.require(store, self.settings, "the other stores")
             self.settings.update(store.settings)
-        self._held: dict[str, dict[str, tuple[Store, Json]]] = defaultdict(dict)
+        self._held: dict[str, dict[str, tuple[Readable, Json]]] = defaultdict(dict)
         for store in self.stores:
             for clip, attrs in store.clips().items():
                 other, _ = self._held[clip].setdefault(store.kind, (store, attrs))
@@ -49,7 +72,7 @@ class Features:
         """Each clip's attributes from all its stores, by id."""
 
     @staticmethod
-    def require(store: Store, settings: Json, whose: str) -> None:
+    def require(store: Readable, settings: Json, whose: str) -> None:
         """Refuse a store whose settings differ from `settings`, where both have one."""
         both = [key for key in store.settings if key in settings]
         found, wanted = ({key: side[key] for key in both} for side in (store.settings, settings))
@@ -62,16 +85,14 @@ class Features:
     def _complete(self, reporter: Reporter) -> dict[str, Json]:
         headers, lacking = {}, defaultdict(list)
         for clip, held in sorted(self._held.items()):
-            if len({attrs["footage"] for _, attrs in held.values()}) > 1:
-                raise EngageError(
-                    f"{' and '.join(str(store.path) for store, _ in held.values())} hold other "
-                    f"footage under the id {clip}. Make them from the same files."
-                )
+            _check_alike(clip, list(held.values()))
             for kind in self.kinds:
                 if kind not in held:
                     lacking[kind].append(clip)
             if len(held) == len(self.kinds):
-                headers[clip] = {k: v for _, attrs in held.values() for k, v in attrs.items()}
+                headers[clip] = {
+                    k: v for _, attrs in reversed(held.values()) for k, v in attrs.items()
+                }
         for kind, clips in lacking.items():
             where = some(store.path for store in self.stores if store.kind == kind)
             cause = (
@@ -84,14 +105,40 @@ class Features:
         return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._held[clip].items()}
 
 
-def open_stores(paths: Sequence[StrPath]) -> list[Store]:
-    stores: dict[Path, Store] = {}
+def _check_alike(clip: str, held: list[tuple[Readable, Json]]) -> None:
+    """An import is of unknown footage, and pixels may come from a normalised copy."""
+    own = [(store, attrs) for store, attrs in held if not attrs["footage"].startswith(IMPORTED)]
+    exact = {attrs["footage"] for store, attrs in own if store.kind != "video"}
+    originals = {attrs["footage"].partition("-")[0] for _, attrs in own}
+    bases = {attrs["basis"] for _, attrs in own if "basis" in attrs}
+    if max(len(exact), len(originals), len(bases)) > 1:
+        what = "footage" if max(len(exact), len(originals)) > 1 else "tracks"
+        raise EngageError(
+            f"{' and '.join(str(store.path) for store, _ in own)} hold other {what} under the id "
+            f"{clip}. Make them from the same {'files' if what == 'footage' else what}."
+        )
+
+
+def kinds_in(paths: Sequence[StrPath]) -> dict[str, Json]:
+    """Give the settings of each kind of store that the paths hold, finished or not."""
+    roots = [read_attributes(store) or {} for path in paths for store in stores_in(Path(path))]
+    found = {str(kind_of(root)): root.get("settings", {}) for root in roots}
+    return {**found, "histogram": {}} if any(histograms_in(Path(p)) for p in paths) else found
+
+
+def open_stores(paths: Sequence[StrPath], kinds: Collection[str] = KINDS) -> list[Readable]:
+    """A store of another kind is passed over, even while it is unfinished."""
+    stores: dict[Path, Readable] = {}
     for path in map(Path, paths):
         if not path.exists():
             raise UsageError(f"{path}: no such store or folder.")
-        if not stores_in(path):
+        if not stores_in(path) and not histograms_in(path):
             raise UsageError(
                 f"{path} is not a store or a folder of features. Make those with `engage extract`."
             )
-        stores.update({found.resolve(): Store(found, *KINDS) for found in stores_in(path)})
+        for found in stores_in(path):
+            if Store(found, *KINDS, allow_unfinished=True).kind in kinds:
+                stores[found.resolve()] = Store(found)
+        if "histogram" in kinds:
+            stores.update({found.resolve(): Histograms(found) for found in histograms_in(path)})
     return list(stores.values())

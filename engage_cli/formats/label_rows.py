@@ -11,7 +11,18 @@ from engage_cli.runtime.errors import EngageError, UsageError, some
 
 CLIP_COLUMNS = (
     *("clip", "clipid", "clipname", "chunk", "path", "filepath", "videopath", "file", "filename"),
-    *("video", "videoid", "videoname", "videofile", "recording", "lesson", "name", "id"),
+    *(
+        "video",
+        "videoid",
+        "videoname",
+        "videofile",
+        "image",
+        "imagepath",
+        "recording",
+        "lesson",
+        "name",
+        "id",
+    ),
 )
 _LABEL = ("label", "labels", "engagement", "engagementlevel", "level", "code", "category", "class")
 # These often mean something else, and give way to a column whose name holds one of the hints.

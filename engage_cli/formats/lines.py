@@ -182,7 +182,30 @@ def _check_timeline(line: Json) -> None:
     _check_boxes(seats, len(seats))
 
 
-_CHECKS = {"detections": _check_detections, "tracks": _check_tracks, "timeline": _check_timeline}
+def _check_predictions(line: Json) -> None:
+    for record in (line, *(one for one in line["students"] if "probabilities" in one)):
+        _check_probabilities(record)
+        segments = record.get("segments", [])
+        _numbers([one["seconds"] for one in segments], "seconds", len(segments))
+        _require(
+            all(one["label"] in line["probabilities"] for one in segments), "label is no class"
+        )
+
+
+def _check_histogram(line: Json) -> None:
+    for student in line["students"]:
+        _require(isinstance(student["id"], int), "an id must be a whole number")
+        for cue, names in line["settings"]["histogram"].items():
+            _numbers([student["seconds"], *(student[cue][n] for n in names)], cue, 1 + len(names))
+
+
+_CHECKS = {
+    "predictions": _check_predictions,
+    "histogram": _check_histogram,
+    "detections": _check_detections,
+    "tracks": _check_tracks,
+    "timeline": _check_timeline,
+}
 
 
 def first_kind(path: Path) -> str | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from engage_cli.formats.common import VIDEO_EXTENSIONS, Json
+from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Json
 from engage_cli.runtime.errors import EngageError, some
 
 _Parts = tuple[str, ...]
@@ -14,7 +14,7 @@ _Parts = tuple[str, ...]
 def path_parts(name: str, with_extension: bool = True) -> _Parts:
     """Give a path's parts from the file's name upwards."""
     path = PurePosixPath(unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold())
-    if with_extension and path.suffix in VIDEO_EXTENSIONS:
+    if with_extension and (path.suffix in VIDEO_EXTENSIONS or path.suffix in IMAGE_EXTENSIONS):
         path = path.with_suffix("")
     return tuple(part.strip() for part in reversed(path.parts))
 

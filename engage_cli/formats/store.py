@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import NDArray
+from PIL import Image
 from zarr.storage import LocalStore, StorePath
 
 from engage_cli.formats.common import Json, check_format
@@ -21,6 +22,22 @@ MAIN = "tokens"
 """The name of a clip's main array where the clip is a group of several."""
 
 
+Pictures = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Reel:
+    """Frames that stay on disk until they are needed."""
+
+    frames: int
+    read: Callable[[NDArray[np.int64], int], Pictures]
+    """Gives these frames as (frames, side, side, 3)."""
+
+
+def square(image: Image.Image, side: int) -> Pictures:
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+
+
 @dataclass(frozen=True)
 class Entry:
     """One clip's array. `extra` holds further arrays, which make the clip a group."""
@@ -28,6 +45,8 @@ class Entry:
     attrs: Json
     data: NDArray[Any]
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
+    reels: Sequence[Reel] = ()
+    """In place of `data`, for pictures: one for each student, or one for the clip."""
 
 
 def read_attributes(node: Path) -> Json | None:
@@ -97,7 +116,22 @@ class Store:
         """Read a clip. `attrs` spares reading those again that `clips` gave."""
         with self.reading(clip):
             attrs = attrs or read_attributes(self.path / clip) or {}
-            return Entry(attrs, np.asarray(self.array(clip)[...]))
+            if self.kind != "crops":
+                return Entry(attrs, np.asarray(self.array(clip)[...]))
+        reels = [
+            self._reel(clip, row, np.flatnonzero(own)) for row, own in enumerate(attrs["found"])
+        ]
+        return Entry(attrs, np.empty((len(reels), 0)), reels=reels)
+
+    def _reel(self, clip: str, student: int, found: NDArray[np.int64]) -> Reel:
+        """Whoever was never found has one black frame."""
+
+        def read(frames: NDArray[np.int64], side: int) -> Pictures:
+            with self.reading(clip):
+                own = np.asarray(self.array(clip)[student])[found[frames] if len(found) else frames]
+            return np.stack([square(Image.fromarray(picture), side) for picture in own])
+
+        return Reel(max(1, len(found)), read)
 
     @contextmanager
     def reading(self, clip: str) -> Iterator[None]:

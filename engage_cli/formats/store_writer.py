@@ -51,6 +51,7 @@ def create_array(
 
 def _save(path: Path, data: Any, attrs: Json | None = None) -> None:
     rows = min(len(data), _CHUNK_BYTES * len(data) // max(1, data.nbytes))
+    rows = 1 if data.dtype == "uint8" else rows  # Crops are read a student at a time.
     array = create_array(path, data.shape, data.dtype, rows, attrs)
     if data.size:
         array[...] = data

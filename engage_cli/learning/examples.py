@@ -1,7 +1,7 @@
 """What a model sees of one clip, whether it comes from stores or straight from video."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.cues import at_times
 from engage_cli.formats.features import Features
-from engage_cli.formats.store import Entry
+from engage_cli.formats.store import Entry, Reel
+from engage_cli.learning.cues import read_cues
+from engage_cli.learning.students import aligned, only, students_of
 from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX, cell_weights
 
@@ -20,6 +23,9 @@ APPEARANCE = ("look", "contrast")
 _CELLS = (2, 3)
 """Rows and columns into which a student's box is split for their appearance."""
 _FLOOR = 0.01
+_RATE = 5.0
+_CUE_SCALE = 0.03
+"""Brings pose and face to the size of small motions, which the network does not compress."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,47 +43,74 @@ class Example:
     """The embedding of the middle frame alone, for the baseline."""
     summary: dict[str, Floats]
     """Vectors of fixed length for the linear model. NaN where there is no student."""
+    arrays: dict[str, Floats] = field(default_factory=dict)
+    """What the architecture made of the entries itself."""
+    reel: Reel | None = None
 
 
 def make_example(entries: Mapping[str, Entry], track: int | None = None) -> Example:
     """With `track`, the example is of that student alone, in the clip's scene."""
-    tubes, scene = entries.get("tubes"), entries.get("scene")
-    header = header_of(next(iter(entries.values())).attrs)
+    entries, header = aligned(entries), header_of(next(iter(entries.values())).attrs)
     if track is not None:
-        header["track"] = track
-        tubes = tubes and _one_student(tubes, track)
-    tokens = tubes.data if tubes else np.zeros((0, 1, 1), np.float32)
-    motion, present = tokens[..., :-1], tokens[..., -1] > 0
+        if track not in students_of(entries):
+            raise InputError(header["clip"], f"has no track {track}")
+        entries, header["track"] = only(entries, [track]), track
+    tubes, scene, students = entries.get("tubes"), entries.get("scene"), students_of(entries)
+    motion, present, summary = _tokens(entries, len(students), header["seconds"])
     whole = scene.data[:, 0].astype(np.float32) if scene else np.zeros((1, 0), np.float32)
-    looks = np.zeros((len(tokens), 0), np.float32)
-    summary = {"scene": whole.mean(0)} if scene else {}
-    seen = present.any(1)
-    if tubes:
-        moves = _movement(motion[seen], present[seen], tubes.attrs["channels"][:-1])
-        peak = moves.max(0) if len(moves) else _mean(moves)
-        summary["motion"] = np.concatenate([_mean(moves), peak, [np.log1p(len(moves))]])
+    looks, seen = np.zeros((len(students), 0), np.float32), present.any(1)
+    summary = {"scene": whole.mean(0), **summary} if scene else summary
     if tubes and scene and all(scene.attrs["grid"]) and BOX[0] in tubes.attrs["channels"]:
         looks = _looks(tubes, scene, present)
         summary.update(zip(APPEARANCE, np.split(_mean(looks[seen]), 2), strict=True))
+    if embedding := entries.get("embedding"):
+        summary["embedding"] = _mean(embedding.data.mean(1))
+    if histogram := entries.get("histogram"):
+        shares, (cues, names) = _mean(histogram.data), np.transpose(histogram.attrs["bins"])
+        summary.update({str(cue): shares[cues == cue] for cue in dict.fromkeys(cues)})
+        shown = np.nan_to_num(shares).astype(float).round(4).tolist()
+        header["histogram"] = dict(zip(names.tolist(), shown, strict=True))
     if not all(np.isfinite(part).all() for part in (motion, whole, looks)):
         raise InputError(header["clip"], "its features are not all finite. Extract it again")
-    students = tubes.attrs["students"] if tubes else []
     middle = whole[len(whole) // 2]
     return Example(header, students, motion, present, looks, whole.mean(0), middle, summary)
 
 
-def _one_student(tubes: Entry, track: int) -> Entry:
-    if track not in tubes.attrs["students"]:
-        raise InputError(tubes.attrs["clip"], f"has no track {track}")
-    at = tubes.attrs["students"].index(track)
-    return Entry({**tubes.attrs, "students": [track]}, tubes.data[at : at + 1])
+def _tokens(
+    entries: Mapping[str, Entry], students: int, seconds: float
+) -> tuple[Floats, NDArray[np.bool_], dict[str, Floats]]:
+    """Give the motion tokens with those of pose and face beside them, and the summaries of all."""
+    summary, other = {}, entries.get("pose") or entries.get("face")
+    if tubes := entries.get("tubes"):
+        motion, present, rate = tubes.data[..., :-1], tubes.data[..., -1] > 0, tubes.attrs["rate"]
+        seen = present.any(1)
+        moves = _movement(motion[seen], present[seen], tubes.attrs["channels"][:-1])
+        peak = moves.max(0) if len(moves) else _mean(moves)
+        summary["motion"] = np.concatenate([_mean(moves), peak, [np.log1p(len(moves))]])
+    else:
+        steps, rate = max(1, round(seconds * _RATE)) if other else 1, _RATE
+        motion, present = (
+            np.zeros((students, steps, 0), np.float32),
+            np.ones((students, steps), bool),
+        )
+    moments = (np.arange(present.shape[1]) + 0.5) / rate
+    if other and not tubes:
+        present = at_times(other, other.data[..., -1] > 0, moments)
+    tokens, more = read_cues(entries, moments)
+    if tokens:
+        motion = np.dstack([motion, *(_CUE_SCALE * own * present[..., None] for own in tokens)])
+    return motion.astype(np.float32, copy=False), present, {**summary, **more}
 
 
-def make_examples(features: Features, headers: Iterable[Json]) -> Iterator[Example]:
+def make_examples(
+    features: Features,
+    headers: Iterable[Json],
+    make: Callable[[Mapping[str, Entry], int | None], Example] = make_example,
+) -> Iterator[Example]:
     """Give an example for each header, reading a clip once for all its tracks in a row."""
     for clip, own in groupby(headers, lambda header: header["clip"]):
         entries = features.read(clip)
-        yield from (make_example(entries, header.get("track")) for header in own)
+        yield from (make(entries, header.get("track")) for header in own)
 
 
 def _mean(rows: Floats) -> Floats:

@@ -1,22 +1,28 @@
 """From labelled examples to a model. Every choice is made by validation inside the given rows."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from engage_cli import __version__
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import balanced_weights, blend
+from engage_cli.learning.calibration import balanced_weights, blend, fit_scales
+from engage_cli.learning.classical import Classifier, fit_classifier
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import APPEARANCE
 from engage_cli.learning.folds import Fold, Rows, inner_folds, leak
-from engage_cli.learning.linear import fit_linear
+from engage_cli.learning.linear import Linear, fit_linear
+from engage_cli.learning.metrics import levels_of
 from engage_cli.learning.model import Model
 from engage_cli.learning.novelty import fit_novelty
-from engage_cli.learning.trainer import Trained, train_networks
+from engage_cli.learning.trainer import Adaptation, train_networks
 from engage_cli.models import architecture
+from engage_cli.models.base import TRAINING, Estimator, Network
+from engage_cli.runtime.errors import UsageError, some
 from engage_cli.steps.settings import resolve
 
 
@@ -30,12 +36,21 @@ class Method:
     choices: Json = field(default_factory=dict)
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if unknown := sorted(set(self.choices) - set(architecture(self.arch).defaults)):
+            raise UsageError(f"{self.arch} has no setting {some(unknown)}.")
+
     def recipes(self, task: "Task", fold: Fold) -> list[Json]:
         preset = resolve({"preset": self.preset}, preset=task.settings["preset"])["preset"]
-        return architecture(self.arch).recipes(preset, len(fold.train), self.choices)
+        choices = {**self.choices, **task.choices}
+        if choices.get("regress"):
+            if not task.ordinal:
+                raise UsageError("--regress needs classes in an order. Give it by --classes.")
+            choices["linear"] = False
+        return architecture(self.arch).recipes(preset, len(fold.train), choices)
 
     def most_epochs(self, task: "Task", fold: Fold) -> int:
-        return sum(recipe["epochs"] for recipe in self.recipes(task, fold))
+        return sum(recipe.get("epochs", 0) for recipe in self.recipes(task, fold))
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,9 @@ class Task:
     inputs: list[str]
     settings: Json
     ordinal: bool = False
+    by_track: bool = False
+    choices: Json = field(default_factory=dict)
+    """With which the examples were read: the user's, and those that follow from the features."""
 
     def inner(self, fold: Fold, number: int, seed: int) -> list[Fold]:
         if fold.validation is not None:
@@ -57,46 +75,88 @@ class Task:
 
 
 def fit(
-    task: Task, fold: Fold, method: Method, on_epoch: Callable[[Json], None] = lambda _: None
+    task: Task,
+    fold: Fold,
+    method: Method,
+    on_epoch: Callable[[Json], None] = lambda _: None,
+    adaptation: Adaptation | None = None,
+    start: Model | None = None,
 ) -> tuple[Model, list[Json]]:
-    """Train on `fold.train`, never reading `fold.test`. Give the model and its learning curve."""
+    """Train on `fold.train`, never reading `fold.test`. Give the model and its learning curve.
+
+    With `start`, training goes on from that model's networks.
+    """
     data, targets, rows, classes = task.data, task.targets, fold.train, len(task.classes)
-    kind, recipes = architecture(method.arch), method.recipes(task, fold)
-    folds = task.inner(fold, recipes[0]["inner_folds"], method.seed)
-    shapes = {**data.widths, "steps": int(data.steps[rows].max()), "classes": classes}
-    candidates: list[Trained] = [
-        train_networks(
-            partial(kind, r, shapes), data, targets, classes, folds, method.seed, on_epoch
-        )
-        for r in recipes
-    ]
-    best = max(candidates, key=lambda one: (round(one.macro_f1, 4), -one.loss))
-    recipe, linear, held_out = best.networks[0].recipe, None, None
-    if recipe["linear"]:
-        unused = () if recipe["appearance"] else APPEARANCE
-        blocks = {name: block for name, block in data.summary.items() if name not in unused}
-        linear, held_out = fit_linear(blocks, rows, targets, classes, folds)
+    kind, recipes, seed = architecture(method.arch), method.recipes(task, fold), method.seed
+    folds, levels = task.inner(fold, recipes[0]["inner_folds"], seed), levels_of(task.classes)
+    shapes = {
+        **data.widths,
+        "steps": int(data.steps[rows].max()),
+        "classes": classes,
+        "levels": levels,
+    }
     truth = np.concatenate([targets[inner.test] for inner in folds])
-    calibration = blend(best.logits, held_out, truth, balanced_weights(truth, classes)[truth])
+    weights, best, recipe = balanced_weights(truth, classes)[truth], None, recipes[0]
+    linear: Linear | Classifier | None = None
+    if issubclass(kind, Estimator):
+        *inner, linear = (
+            fit_classifier(kind, recipe, data.summary, own, targets, classes, seed)
+            for own in (*(one.train for one in folds), rows)
+        )
+        logits = [own(data.summary, one.test) for own, one in zip(inner, folds, strict=True)]
+        calibration = {"linear": fit_scales([np.concatenate(logits)], truth, weights)[0]}
+    else:
+        assert issubclass(kind, Network)
+        starts = (
+            [_continued(start, recipe)] if start else [partial(kind, r, shapes) for r in recipes]
+        )
+        candidates = [
+            train_networks(own, data, targets, levels, folds, seed, on_epoch, adaptation)
+            for own in starts
+        ]
+        best = max(candidates, key=lambda one: (round(one.merit, 4), -one.loss))
+        recipe, held_out = best.networks[0].recipe, None
+        if recipe["linear"] and data.summary:
+            unused = () if recipe.get("appearance", True) else APPEARANCE
+            blocks = {name: block for name, block in data.summary.items() if name not in unused}
+            linear, held_out = fit_linear(blocks, rows, targets, classes, folds)
+        calibration = blend(best.logits, held_out, truth, weights)
     description = {
         "arch": method.arch,
         "classes": task.classes,
         "ordinal": task.ordinal,
+        "by_track": task.by_track,
         "inputs": task.inputs,
         "settings": task.settings,
-        "recipe": recipe,
+        "choices": _unnamed(task.choices),
+        "recipe": _unnamed(recipe),
         "shapes": shapes,
         "calibration": calibration,
         "training": {
             "clips": len(rows),
+            "seconds": float(np.median([data.headers[row]["seconds"] for row in rows])),
             "groups": len(np.unique(task.groups[rows])),
             "preset": method.preset or task.settings["preset"],
             "validated_by_group": not leak(folds, task.groups),
-            "seed": method.seed,
-            "epoch": best.epoch,
+            "seed": seed,
+            "epoch": best.epoch if best else None,
             "version": __version__,
         },
     }
-    return Model(
-        description, best.networks, linear, fit_novelty(data.summary, rows, folds)
-    ), best.history
+    model = Model(
+        description, best.networks if best else [], linear, fit_novelty(data.summary, rows, folds)
+    )
+    return model, best.history if best else []
+
+
+def _unnamed(recipe: Json) -> Json:
+    """A model does not tell where its checkpoint lay."""
+    return {**recipe, "init": Path(recipe["init"]).name} if recipe.get("init") else recipe
+
+
+def _continued(model: Model, recipe: Json) -> list[Network]:
+    """Copy the networks, with the recipe's way of training."""
+    networks = copy.deepcopy(model.networks)
+    for network in networks:
+        network.recipe = {**network.recipe, **{key: recipe[key] for key in TRAINING}}
+    return networks

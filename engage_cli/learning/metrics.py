@@ -1,5 +1,6 @@
 """Scores from true classes and probabilities. Clips can be weighted, which the bootstrap uses."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,15 @@ Rows = NDArray[np.int64]
 
 _BINS = 10
 _RESAMPLES = 1000
+
+
+def levels_of(classes: list[str]) -> list[float]:
+    """Place a scale's classes from 0 to 1: as they are if they are such numbers, else evenly."""
+    with suppress(ValueError):
+        values = [float(name) for name in classes]
+        if values == sorted(set(values)) and values[0] >= 0 and values[-1] <= 1:
+            return values
+    return np.linspace(0, 1, len(classes)).tolist()  # type: ignore[no-any-return]
 
 
 def confusion(truth: Rows, guess: Rows, classes: int, weights: Floats | None = None) -> Floats:

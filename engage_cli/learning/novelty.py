@@ -25,9 +25,8 @@ class Novelty:
 
     def __call__(self, blocks: Blocks, rows: Rows) -> Floats:
         """Give 1 for a clip as far out as the farthest held-out ones in training, with a margin."""
-        return np.asarray(
-            np.max([_distance(blocks[name][rows], *own) for name, own in self.blocks.items()], 0)
-        )
+        distances = [_distance(blocks[name][rows], *own) for name, own in self.blocks.items()]
+        return np.asarray(np.max([np.zeros(len(rows)), *distances], 0))
 
 
 def fit_novelty(blocks: Blocks, rows: Rows, folds: list[Fold]) -> Novelty:

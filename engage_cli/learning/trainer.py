@@ -1,7 +1,8 @@
-"""The training loop of the paper's section 4.1, for every architecture."""
+"""The training loop, for every network."""
 
 import copy
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,31 +14,35 @@ from engage_cli.learning.calibration import Floats, balanced_weights, log_loss
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.folds import Fold, Rows
 from engage_cli.learning.metrics import confusion, matrix_scores
-from engage_cli.models.base import Architecture
+from engage_cli.learning.objectives import Objective
+from engage_cli.learning.optimisers import make_optimiser, make_schedule
+from engage_cli.models.base import Batch, Network, value_of
 from engage_cli.runtime.device import Batcher, training_precision
 from engage_cli.runtime.errors import EngageError
 
 _MIN_DELTA = 1e-4
-_ADAPT_CLIPS = 512
+_SAMPLE_CLIPS = 512
+_CPU_CLIPS = 8
+"""Pictures may take so many of a CPU's cache-sized budgets, or batch norm would see single ones."""
 
 
-def token_bytes(recipe: Json) -> float:
-    """Estimate the memory that training takes for one step of one student."""
-    return float(100 * recipe["width"] * recipe["layers"])
+def _pieces(network: Network, data: Dataset, rows: Rows, budget: float) -> list[Rows]:
+    token, clip = network.working_bytes()
+    clip = clip / (_CPU_CLIPS if data.device.type == "cpu" else 1)
+    clip = clip if network.training else clip * data.most_frames / 8
+    return list(data.pieces(rows, budget / token, budget / clip))
 
 
-def infer(network: Architecture, data: Dataset, rows: Rows) -> tuple[Floats, list[Floats], Floats]:
-    """Give logits, each clip's attention over its own students, and the gate."""
-
+def infer(network: Network, data: Dataset, rows: Rows) -> dict[str, list[Floats]]:
+    """Give each field of the network's `Output` that it has, for each row."""
     batcher = Batcher(data.device)
 
-    def run_all(rows: Rows) -> list[tuple[Floats, Floats, Floats]]:
-        found = []
-        for piece in data.pieces(rows, batcher.budget / token_bytes(network.recipe)):
-            logits, attention, gate = (part.cpu().numpy() for part in network(data.batch(piece)))
-            found += [
-                (logits[i], attention[i, :n], gate[i]) for i, n in enumerate(data.counts[piece])
-            ]
+    def run_all(rows: Rows) -> dict[str, list[Floats]]:
+        found: dict[str, list[Floats]] = defaultdict(list)
+        for batch in data.batches(_pieces(network, data, rows, batcher.budget)):
+            for name, part in network(batch)._asdict().items():
+                if part is not None:
+                    found[name] += list(part.float().cpu().numpy())
         return found
 
     network.eval()
@@ -45,46 +50,92 @@ def infer(network: Architecture, data: Dataset, rows: Rows) -> tuple[Floats, lis
     order = np.lexsort((data.steps[rows], data.counts[rows]))
     with torch.no_grad():
         found = batcher.retry(run_all, rows[order])
-    logits, attention, gate = zip(*(found[i] for i in np.argsort(order)), strict=True)
-    return np.stack(logits), list(attention), np.stack(gate)
+    return {name: [own[i] for i in np.argsort(order)] for name, own in found.items()}
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """A further loss, on batches of unlabelled rows."""
+
+    objective: Callable[[Network], Objective]
+    rows: Rows
 
 
 class _Learner:
     def __init__(
-        self, network: Architecture, data: Dataset, rows: Rows, targets: Rows, classes: int
+        self,
+        network: Network,
+        data: Dataset,
+        rows: Rows,
+        targets: Rows,
+        levels: list[float],
+        adaptation: Adaptation | None,
     ):
         recipe = network.recipe
-        self.network, self.data, self.rows = network, data, rows
-        self.targets = torch.from_numpy(targets).to(data.device)
-        weights = balanced_weights(targets[rows], classes)
-        self.weights = torch.from_numpy(weights).float().to(data.device)
-        # Without weight decay this is the paper's Adam.
-        self.optimiser = torch.optim.AdamW(
-            network.parameters(), recipe["lr"], weight_decay=recipe["weight_decay"], fused=True
+        self.network, self.data, self.rows, self.levels = network, data, rows, levels
+        self.classes, self.targets = targets[rows], torch.from_numpy(targets).to(data.device)
+        weights = balanced_weights(self.classes, len(levels))
+        weighted = recipe["balance"] == "weights" and not recipe["regress"]
+        self.weights = (
+            torch.from_numpy(weights if weighted else weights * 0 + 1).float().to(data.device)
         )
-        self.schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(
-            self.optimiser, factor=0.5, patience=10, min_lr=1e-7
-        )
+        self.adaptation = adaptation
+        self.objective = adaptation.objective(network) if adaptation else None
+        self.optimiser = make_optimiser(network)
+        self.after_epoch = make_schedule(self.optimiser, recipe)
         self.batcher = Batcher(data.device)
+
+    def _order(self, random: np.random.Generator) -> Rows:
+        """Oversampling repeats the rarer classes' own rows until all are as many."""
+        if self.network.recipe["balance"] != "oversample":
+            return random.permutation(self.rows)
+        own = [random.permutation(self.rows[self.classes == c]) for c in np.unique(self.classes)]
+        return random.permutation(
+            np.concatenate([np.resize(one, max(map(len, own))) for one in own])
+        )
 
     def epoch(self, random: np.random.Generator) -> float:
         self.network.train()
-        order = random.permutation(self.rows)
-        batches = np.array_split(order, -(-len(order) // self.network.recipe["batch_size"]))
-        return float(torch.stack([self.batcher.retry(self._step, rows) for rows in batches]).mean())
+        order = self._order(random)
+        waiting = deque(np.array_split(order, -(-len(order) // self.network.recipe["batch_size"])))
+        losses: list[torch.Tensor] = []
 
-    def _step(self, rows: Rows) -> torch.Tensor:
+        def finish(waiting: deque[Rows]) -> None:
+            """Starts again at the batch that did not fit, if memory runs out."""
+            steps = [
+                _pieces(self.network, self.data, rows, self.batcher.budget) for rows in waiting
+            ]
+            flat = [piece for pieces in steps for piece in pieces]
+            batches = self.data.batches(flat, random)
+            unlabelled = self.adaptation.rows if self.adaptation else None
+            others = [] if unlabelled is None else [random.choice(unlabelled, len(p)) for p in flat]
+            targets = self.data.batches(others, random)
+            for pieces in steps:
+                losses.append(self._step(pieces, batches, targets))
+                waiting.popleft()
+
+        self.batcher.retry(finish, waiting)
+        return float(torch.stack(losses).mean())
+
+    def _step(
+        self, pieces: list[Rows], batches: Iterator[Batch], others: Iterator[Batch]
+    ) -> torch.Tensor:
         """Take one step. A batch too large for memory is summed from pieces, to the same end."""
         self.optimiser.zero_grad()
-        total, losses = self.weights[self.targets[rows]].sum(), []
-        most = self.batcher.budget / token_bytes(self.network.recipe)
-        for piece in self.data.pieces(rows, most):
+        wanted = [self.targets[piece] for piece in pieces]
+        total, losses = self.weights[torch.cat(wanted)].sum(), []
+        for targets, batch in zip(wanted, batches, strict=False):
             with training_precision(self.data.device):
-                logits = self.network(self.data.batch(piece)).logits
-            loss = (
-                F.cross_entropy(logits, self.targets[piece], self.weights, reduction="sum") / total
-            )
-            loss.backward()
+                output = self.network(batch)
+                further = self.objective(batch, output, next(others)) if self.objective else 0.0
+            if self.network.recipe["regress"]:
+                levels = output.logits.new_tensor(self.levels)[targets]
+                loss = (value_of(output.logits, self.levels) - levels).square().sum() / total
+            else:
+                loss = (
+                    F.cross_entropy(output.logits, targets, self.weights, reduction="sum") / total
+                )
+            (loss + further * len(targets) / sum(map(len, pieces))).backward()
             losses.append(loss.detach())
         self.optimiser.step()
         return torch.stack(losses).sum()
@@ -92,66 +143,69 @@ class _Learner:
 
 @dataclass(frozen=True)
 class Trained:
-    networks: list[Architecture]
+    networks: list[Network]
     logits: Floats
     """On the folds' held-out rows, fold after fold."""
-    macro_f1: float
+    merit: float
+    """Their macro F1, or for a regression the negative of its error."""
     loss: float
     epoch: int
     history: list[Json]
 
 
 def train_networks(
-    build: Callable[[], Architecture],
+    start: Callable[[], Network] | list[Network],
     data: Dataset,
     targets: Rows,
-    classes: int,
+    levels: list[float],
     folds: list[Fold],
     seed: int,
     on_epoch: Callable[[Json], None],
+    adaptation: Adaptation | None = None,
 ) -> Trained:
     """Train a network on each fold, in step, and stop them all at the epoch that is best overall.
 
-    Stopping each by its own few validation clips would pick a lucky epoch, and overrate it.
+    Stopping each by its own few validation clips would pick a lucky epoch, and overrate it. An
+    adaptation keeps its last epoch, since the source's labels cannot say which suits the target.
     """
-    random = np.random.default_rng(seed)
+    random, classes = np.random.default_rng(seed), len(levels)
     torch.manual_seed(seed)
-    learners = []
-    for fold in folds:
-        network = build().to(data.device)
-        network.adapt(data.batch(random.permutation(fold.train)[:_ADAPT_CLIPS]))
-        learners.append(_Learner(network, data, fold.train, targets, classes))
-    networks = [learner.network for learner in learners]
+    networks = start if isinstance(start, list) else []
+    for fold in folds if callable(start) else ():
+        networks.append(start().to(data.device))  # type: ignore[operator]
+        networks[-1].prepare(data.batch(random.permutation(fold.train)[:_SAMPLE_CLIPS]))
+    pairs, recipe = list(zip(networks, folds, strict=True)), networks[0].recipe
+    learners = [_Learner(net, data, fold.train, targets, levels, adaptation) for net, fold in pairs]
     truth = np.concatenate([targets[fold.test] for fold in folds])
     weights = balanced_weights(truth, classes)[truth]
     best: Trained | None = None
     history: list[Json] = []
     improved = 0
-    for epoch in range(1, networks[0].recipe["epochs"] + 1):
+    for epoch in range(1, recipe["epochs"] + 1):
         train_loss = float(np.mean([learner.epoch(random) for learner in learners]))
-        held_out = [
-            infer(net, data, fold.test)[0] for net, fold in zip(networks, folds, strict=True)
-        ]
-        logits = np.concatenate(held_out)
+        logits = np.concatenate([infer(net, data, fold.test)["logits"] for net, fold in pairs])
         if not np.isfinite(logits).all():
             break
         loss = log_loss(logits, truth, weights)
-        f1 = matrix_scores(confusion(truth, logits.argmax(1), classes))["macro_f1"]
+        merit = f1 = matrix_scores(confusion(truth, logits.argmax(1), classes))["macro_f1"]
+        if recipe["regress"]:
+            loss = float(np.mean((value_of(logits, levels) - np.array(levels)[truth]) ** 2))
+            merit = -loss
         scores = {"train_loss": train_loss, "validation_loss": loss, "validation_macro_f1": f1}
         history.append({"epoch": epoch, **{name: round(v, 5) for name, v in scores.items()}})
         on_epoch(history[-1])
-        if best is None or f1 > best.macro_f1 + _MIN_DELTA:
+        if best is None or adaptation or merit > best.merit + _MIN_DELTA:
             improved = epoch
         if (
             best is None
             or improved == epoch
-            or (f1 > best.macro_f1 - _MIN_DELTA and loss < best.loss)
+            or (merit > best.merit - _MIN_DELTA and loss < best.loss)
         ):
-            best = Trained(copy.deepcopy(networks), logits, f1, loss, epoch, history)
-        if epoch - improved >= networks[0].recipe["patience"]:
+            best = Trained(copy.deepcopy(networks), logits, merit, loss, epoch, history)
+        if epoch - improved >= recipe["patience"]:
             break
         for learner in learners:
-            learner.schedule.step(loss)
+            learner.after_epoch(loss)
     if best is None:
         raise EngageError("Training diverged in its first epoch. Use a smaller --lr.")
     return best

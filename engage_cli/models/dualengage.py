@@ -3,15 +3,23 @@
 Equation numbers are the paper's. docs/dualengage.md lists the departures.
 """
 
+from collections.abc import Set
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
+from engage_cli.backbones.trainable import Backbone
 from engage_cli.formats.common import Json
-from engage_cli.models.base import Architecture, Batch, Output
+from engage_cli.models import pictures
+from engage_cli.models.base import TRAINING, Batch, Network, Output, Standardise, make_head
 from engage_cli.models.temporal import ENCODERS
 from engage_cli.runtime.errors import UsageError, some
 
 _PAPER: Json = {
+    **TRAINING,
+    **pictures.PICTURE_SETTINGS,
+    "finetune_scene": False,
     "width": 512,
     "layers": 3,
     "heads": 8,
@@ -22,13 +30,8 @@ _PAPER: Json = {
     "fusion": "gated",
     "appearance": False,
     "standardise": False,
-    "linear": False,
-    "inner_folds": 1,
     "lr": 1e-4,
-    "weight_decay": 0.0,
     "batch_size": 16,
-    "epochs": 100,
-    "patience": 20,
 }
 _DEFAULT: Json = {
     **_PAPER,
@@ -44,6 +47,7 @@ _SIZES = [
     (2500, {"width": 192, "layers": 3, "heads": 6, "lr": 5e-4}),
 ]
 _MANY_CLIPS = 1500
+_BACKBONE_RATE = 3e-5
 _OPTIONS = {
     "streams": ("both", "motion", "scene"),
     "temporal": tuple(ENCODERS),
@@ -60,28 +64,10 @@ def _mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequentia
     )
 
 
-class Standardise(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-
-    def adapt(self, rows: Tensor) -> None:
-        if len(rows) > 1 and rows.shape[1]:
-            spread = rows.std(0)
-            self.mean, self.scale = rows.mean(0), spread.clamp_min(0.2 * spread.mean() + 1e-3)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.scale).clamp(-1e3, 1e3)
-
-
 class MotionStream(nn.Module):
     """Section 3.3: from each student's tokens to one vector for the group."""
 
-    def __init__(self, recipe: Json, shapes: dict[str, int]) -> None:
+    def __init__(self, recipe: Json, shapes: Json) -> None:
         super().__init__()
         self.recipe = recipe
         width, dropout = recipe["width"], recipe["dropout"]
@@ -102,10 +88,10 @@ class MotionStream(nn.Module):
     def _compress(self, motion: Tensor) -> Tensor:
         return torch.asinh(motion / _STILL) if self.recipe["standardise"] else motion
 
-    def adapt(self, sample: Batch) -> None:
-        self.standard.adapt(self._compress(sample.motion[sample.present]))
+    def prepare(self, sample: Batch) -> None:
+        self.standard.fit(self._compress(sample.motion[sample.present]))
         if self.with_looks:
-            self.look_standard.adapt(sample.looks[sample.present.any(2)])
+            self.look_standard.fit(sample.looks[sample.present.any(2)])
 
     def embed(self, motion: Tensor, present: Tensor, steps: Tensor) -> Tensor:
         """Take S students, (S, T, C). Give (S, d/2)."""
@@ -138,29 +124,53 @@ class MotionStream(nn.Module):
         return self.group((attention[..., None] * students).sum(1)), attention  # Equation 12.
 
 
-class DualEngage(Architecture):
-    def __init__(self, recipe: Json, shapes: dict[str, int]) -> None:
+class DualEngage(Network):
+    defaults: ClassVar[Json] = _PAPER
+
+    def __init__(self, recipe: Json, shapes: Json) -> None:
         super().__init__(recipe, shapes)
         width, dropout = recipe["width"], recipe["dropout"]
         self.motion = MotionStream(recipe, shapes) if shapes["motion"] else None
+        self.backbone = None
+        if recipe["finetune_scene"]:
+            self.backbone = Backbone(recipe["backbone"], recipe["size"])
+            shapes = {**shapes, "scene": self.backbone.width}
         self.scene_standard = Standardise(shapes["scene"])
         self.scene = _mlp(shapes["scene"], width, width, dropout) if shapes["scene"] else None
         both = self.motion is not None and self.scene is not None
         gated = both and recipe["fusion"] == "gated"
         self.gate = _mlp(2 * width, width // 4, 2, 0) if gated else None
-        self.head = nn.Linear(2 * width if both and not gated else width, shapes["classes"])
+        self.head = make_head(2 * width if both and not gated else width, recipe, shapes)
         if both and self.scene is not None and recipe["standardise"]:
             nn.init.zeros_(self.scene[-1].weight)  # type: ignore[arg-type]
 
-    @staticmethod
-    def inputs(choices: Json) -> tuple[str, ...]:
-        streams = {"motion": ("tubes",), "scene": ("scene",)}
-        return streams.get(choices.get("streams", "both"), ("tubes", "scene"))
+    @classmethod
+    def inputs(cls, choices: Json, found: Set[str]) -> list[str]:
+        streams = {"motion": ["tubes", "pose", "face"], "scene": ["scene"]}
+        wanted = streams.get(choices.get("streams", "both"), ["tubes", "scene", "pose", "face"])
+        if choices.get("finetune_scene"):
+            return [
+                *(kind for kind in wanted if kind in found and kind != "scene"),
+                "scene",
+                "video",
+            ]
+        return [kind for kind in wanted if kind in found] or wanted[:1]
 
-    @staticmethod
-    def recipes(preset: str, clips: int, choices: Json) -> list[Json]:
-        if unknown := set(choices) - set(_PAPER):
-            raise UsageError(f"dualengage has no setting {some(unknown)}.")
+    @classmethod
+    def is_solo(cls, inputs: list[str]) -> bool:
+        return False
+
+    @classmethod
+    def complete(cls, choices: Json, settings: Json, inputs: list[str]) -> Json:
+        if choices.get("finetune_scene"):
+            own = {key: settings["scene"][key] for key in ("model", "frames", "size")}
+            return pictures.with_backbone({**choices, "freeze": False}, {**_PAPER, **own})
+        if unused := sorted(set(choices) & set(pictures.PICTURE_SETTINGS)):
+            raise UsageError(f"dualengage takes --{unused[0]} only with --finetune-scene.")
+        return choices
+
+    @classmethod
+    def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
         for name, allowed in _OPTIONS.items():
             if choices.get(name, allowed[0]) not in allowed:
                 raise UsageError(f"--{name} must be one of {some(allowed)}.")
@@ -168,6 +178,10 @@ class DualEngage(Architecture):
         default = {**_DEFAULT, "inner_folds": 1 if many else 3, "batch_size": 64 if many else 16}
         sizes = [size for least, size in _SIZES if clips >= least][-2:]
         sizes = sizes[:1] if "width" in choices else sizes
+        if choices.get("finetune_scene"):
+            # One network, and no linear model, which knows only the frozen embedding.
+            default.update(inner_folds=1, batch_size=16, linear=False)
+            sizes = [{**sizes[-1], "backbone_lr": _BACKBONE_RATE / sizes[-1]["lr"]}]
         bases = [_PAPER] if preset == "paper" else [{**default, **size} for size in sizes]
         recipes = [{**base, **choices} for base in bases]
         for recipe in recipes:
@@ -177,11 +191,18 @@ class DualEngage(Architecture):
                 )
         return recipes
 
-    def adapt(self, sample: Batch) -> None:
-        if self.recipe["standardise"]:
-            self.scene_standard.adapt(sample.scene)
-            if self.motion is not None:
-                self.motion.adapt(sample)
+    def prepare(self, sample: Batch) -> None:
+        if self.backbone is not None:
+            self.backbone.load_pretrained(self.recipe["model"])
+        if self.recipe["standardise"] and self.backbone is None:
+            self.scene_standard.fit(sample.scene)
+        if self.recipe["standardise"] and self.motion is not None:
+            self.motion.prepare(sample)
+
+    def working_bytes(self) -> tuple[float, float]:
+        own = self.recipe
+        clip = self.backbone.working_bytes(own["frames"]) if self.backbone is not None else 1.0
+        return 100.0 * own["width"] * own["layers"], clip
 
     def forward(self, batch: Batch) -> Output:
         streams, attention = [], batch.motion.new_zeros(batch.motion.shape[:2])
@@ -189,7 +210,10 @@ class DualEngage(Architecture):
             motion, attention = self.motion(batch)
             streams.append(motion)
         if self.scene is not None:
-            streams.append(self.scene(self.scene_standard(batch.scene)))  # Section 3.4.
+            scene = batch.scene
+            if self.backbone is not None:
+                scene = pictures.frame_mean(*pictures.embed_frames(self.backbone, batch, None))
+            streams.append(self.scene(self.scene_standard(scene)))  # Section 3.4.
         fused = torch.cat(streams, 1)
         if self.gate is not None:
             gate = self.gate(fused).float().softmax(1)  # Equation 13.
@@ -197,4 +221,4 @@ class DualEngage(Architecture):
         else:
             used = attention.new_tensor([self.motion is not None, self.scene is not None])
             gate = (used / used.sum()).expand(len(fused), 2)
-        return Output(self.head(fused).float(), attention, gate)  # Equation 15.
+        return Output(self.head(fused).float(), fused, attention, gate)  # Equation 15.

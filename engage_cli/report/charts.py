@@ -21,21 +21,35 @@ class Chart:
     x_max: float = 1.0
     y_max: float = 1.0
     diagonal: bool = False
+    scales: bool = True
     lines: list[dict[str, Any]] = field(default_factory=list)
     bars: list[dict[str, float]] = field(default_factory=list)
 
-    def line(self, x: ArrayLike, y: ArrayLike, name: str, colour: int, dots: bool = False) -> None:
+    def line(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        name: str,
+        colour: int,
+        dots: bool = False,
+        joined: bool = True,
+    ) -> None:
         """Add a line. One without a name stays out of the legend."""
         across = np.asarray(x, float) / self.x_max * WIDTH
         down = HEIGHT - np.minimum(np.asarray(y, float) / self.y_max, 1) * HEIGHT
         kept = np.unique(np.linspace(0, len(across) - 1, _MOST_POINTS).round().astype(int))
         points = np.c_[across, down][kept].round(1).tolist()
-        own = {"name": name, "colour": COLOURS[colour % len(COLOURS)], "dots": dots}
+        own = {
+            "name": name,
+            "colour": COLOURS[colour % len(COLOURS)],
+            "dots": dots,
+            "joined": joined,
+        }
         self.lines.append({**own, "points": points})
 
     def ticks(self, axis: str) -> list[tuple[float, str]]:
         top = self.x_max if axis == "x" else self.y_max
-        return [(share, f"{share * top:g}") for share in (0, 0.25, 0.5, 0.75, 1)]
+        return [(share, f"{share * top:g}" * self.scales) for share in (0, 0.25, 0.5, 0.75, 1)]
 
 
 def round_up(value: float) -> float:

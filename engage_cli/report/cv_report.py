@@ -1,11 +1,12 @@
 """The page of a cross-validation: one file, with no script and nothing to fetch."""
 
 import json
+from collections import defaultdict
 
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.metrics import Scorer
+from engage_cli.learning.metrics import Scorer, levels_of
 from engage_cli.report import charts, tables
 from engage_cli.report.charts import Chart
 from engage_cli.report.pages import TEMPLATES
@@ -34,12 +35,13 @@ def _calibration(scorer: Scorer) -> Chart:
 
 
 def _learning(fits: list[Json]) -> list[Chart]:
-    curves = [fit["history"] for fit in fits]
+    if not (curves := [fit["history"] for fit in fits if fit["history"]]):
+        return []
     epochs = charts.round_up(max(4, *map(len, curves)))
     top = charts.round_up(
         float(np.quantile([e["validation_loss"] for c in curves for e in c], 0.95))
     )
-    loss = Chart("Loss of the networks, a line a fold", "epoch", "cross-entropy", epochs, top)
+    loss = Chart("Loss of the networks, a line a fold", "epoch", "loss", epochs, top)
     f1 = Chart("Inner validation of the networks", "epoch", "macro F1", epochs)
     for number, curve in enumerate(curves):
         x = [epoch["epoch"] for epoch in curve]
@@ -50,6 +52,8 @@ def _learning(fits: list[Json]) -> list[Chart]:
 
 
 def _weights(lines: list[Json]) -> list[Chart]:
+    if "gate" not in lines[0]:
+        return []
     gate = [line["gate"]["motion"] for line in lines]
     found = [charts.histogram("Gate", "weight of the motion stream", gate)]
     crowds = [
@@ -63,6 +67,31 @@ def _weights(lines: list[Json]) -> list[Chart]:
     return found
 
 
+def _class_averages(lines: list[Json], classes: list[str]) -> list[Chart]:
+    """The class's mean level over each lesson, as labelled and as predicted."""
+    levels, found = dict(zip(classes, levels_of(classes), strict=True)), []
+    recordings: dict[str, dict[float, list[Json]]] = defaultdict(lambda: defaultdict(list))
+    for line in (line for line in lines if "track" in line):
+        recordings[line["recording"]][line["start"] / 60].append(line)
+    for name, windows in [pair for pair in recordings.items() if len(pair[1]) > 1][:_MOST_CURVES]:
+        minutes = sorted(windows)
+        top = f"share {classes[-1]}" if len(classes) == 2 else "mean level"
+        found.append(Chart(name, "minutes", top, charts.round_up(minutes[-1])))
+        for colour, (key, title) in enumerate((("truth", "labelled"), ("label", "predicted"))):
+            means = [np.mean([levels[line[key]] for line in windows[at]]) for at in minutes]
+            found[-1].line(minutes, means, title, colour)
+    return found
+
+
+def _histograms(lines: list[Json]) -> list[Json]:
+    """For each class the surest prediction, and the worst errors."""
+    ranked = sorted(
+        (x for x in lines if "histogram" in x), key=lambda x: x["probabilities"][x["truth"]]
+    )
+    surest = {line["truth"]: line for line in ranked if line["label"] == line["truth"]}
+    return [*surest.values(), *[x for x in ranked if x["label"] != x["truth"]][:4]]
+
+
 def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table]) -> str:
     classes = metrics["classes"]
     truth = np.array([classes.index(line["truth"]) for line in lines])
@@ -71,7 +100,6 @@ def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table
     chosen = [
         {key: fit[key] for key in ("recipe", "calibration", "training")} for fit in metrics["fits"]
     ]
-    TEMPLATES.filters.update(figure=tables.figure, with_interval=tables.with_interval)
     return TEMPLATES.get_template("cv.html").render(
         metrics=metrics,
         names=tables.METRICS,
@@ -83,6 +111,8 @@ def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table
         curves=[_roc(scorer, classes), _calibration(scorer)],
         learning=_learning(metrics["fits"]),
         weights=_weights(lines),
+        averages=_class_averages(lines, classes) if metrics["ordinal"] or len(classes) == 2 else [],
+        histograms=_histograms(lines),
         size=(charts.WIDTH, charts.HEIGHT),
         settings={
             name: json.dumps(value)

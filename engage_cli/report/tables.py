@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.labels import track_key
 from engage_cli.runtime.weights import weights_of
 
 Table = list[list[Any]]
@@ -30,7 +31,7 @@ def contenders(metrics: Json) -> dict[str, Json]:
     if "scene" in metrics["settings"] and weights_of(metrics["settings"]["scene"]["model"]).video:
         names["probe"] = "scene probe"  # A video backbone has no embedding of one frame.
     found = {names[key]: metrics["baselines"][key] for key in names if key in metrics["baselines"]}
-    return {metrics["method"]["arch"]: metrics, **found}
+    return {metrics["method"]["arch"]: metrics, **metrics.get("compared", {}), **found}
 
 
 def _figures(score: Json) -> list[float | None]:
@@ -70,7 +71,12 @@ def make_tables(metrics: Json, lines: list[Json]) -> dict[str, Table]:
         + [[name, len(own), round(sum(own) / len(own), 6)] for name, own in sorted(groups.items())],
         "errors": [["clip", "start", "truth", "predicted", "p_truth", "p_predicted"]]
         + [
-            [line["clip"], round(line["start"]), line["truth"], line["label"]]
+            [
+                track_key(line["clip"], line.get("track")),
+                round(line["start"]),
+                line["truth"],
+                line["label"],
+            ]
             + [line["probabilities"][line[key]] for key in ("truth", "label")]
             for line in wrong
         ],
@@ -114,7 +120,7 @@ def describe_split(split: Json) -> str:
     )
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
+def aligned(rows: list[list[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
@@ -126,7 +132,9 @@ def summary_text(metrics: Json) -> Iterator[str]:
     rows = [
         [name, *(with_interval(own[m]) for m in shown)] for name, own in contenders(metrics).items()
     ]
-    yield from _aligned([["", *(METRICS[m] for m in shown)], *rows])
+    yield from aligned([["", *(METRICS[m] for m in shown)], *rows])
+    if "mse" in metrics:
+        yield f"Mean squared error of the level from 0 to 1: {figure(metrics['mse']['pooled'])}"
     if "ablation" in metrics:
         yield "Ablation: means over the same folds, and the paired change from the full model:"
         rows = [["", *(METRICS[m] for m in _PAPERS), "balanced accuracy change"]]
@@ -134,4 +142,4 @@ def summary_text(metrics: Json) -> Iterator[str]:
             change = own.get("difference", {}).get("balanced_accuracy")
             means = (figure(own[m]["mean"]) for m in _PAPERS)
             rows.append([name, *means, with_interval(change, "+") if change else ""])
-        yield from _aligned(rows)
+        yield from aligned(rows)

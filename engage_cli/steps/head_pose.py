@@ -22,7 +22,7 @@ def solve_pnp(points: Floats, model: Floats, size: tuple[int, int]) -> tuple[Rot
     without them.
     """
     focal, centre = focal_length(size), model.mean(0)
-    weights = np.tile((1, 1, points[..., 2].any()), len(model))[:, None]
+    weights = np.tile([1.0, 1.0, float(points[..., 2].any())], len(model))[:, None]
     seen, model = (points - np.r_[np.divide(size, 2), 0]) / focal, model - centre
     middle = seen.mean(1, keepdims=True)
     left, singular, right = np.linalg.svd((seen - middle).swapaxes(1, 2) @ model)

@@ -46,7 +46,7 @@ def histogram(
     )
     headers = Features(features, options.reporter, ("tubes",)).headers if features else {}
     gaze = any("facing" in line for line in seen.values())
-    own = {"actions": actions, "gaze": gaze}
+    own = {"actions": actions, "gaze": list(GAZE) if gaze else []}
     for name, by_clip in recordings.items():
         lines = sorted(by_clip.values(), key=lambda line: line["start"])
         for line in lines if features else ():

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli.formats import cues
-from engage_cli.formats.common import VIDEO_EXTENSIONS, Json
+from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS, Json
 from engage_cli.formats.openface import ACTION_UNITS, read_openface
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
@@ -30,7 +30,7 @@ def _header(source: Source) -> Json:
     stem = Path(source.id)
     id = str(stem.with_suffix("")) if stem.suffix.casefold() in VIDEO_EXTENSIONS else source.id
     id = unicodedata.normalize("NFC", id)
-    footage = f"imported-{digest(source.path)}"
+    footage = IMPORTED + digest(source.path)
     return {
         "clip": id,
         "recording": id,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.features import Features, open_stores
+from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import make_line
 from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
@@ -34,9 +34,9 @@ def measure(
 ) -> Iterator[Json]:
     """Yield a line of measures for each window of the features, a recording after another."""
     options, exclusion = options or RunOptions(), Exclusion(exclude)
-    point, stores = parse_target(target), open_stores(paths)
+    point = parse_target(target)
     # Imported faces are not those of the tracks.
-    kinds = {s.kind for s in stores if "imported" not in s.settings.get(s.kind, {})}
+    kinds = {kind for kind, own in kinds_in(paths).items() if "imported" not in own.get(kind, {})}
     features = Features(paths, options.reporter, {"tubes"} | (kinds & {"pose", "face"}))
     if target and "face" not in features.kinds:
         raise UsageError(f"--target needs faces, and {some(paths)} has none. Add --with face.")

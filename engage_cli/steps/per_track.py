@@ -1,7 +1,7 @@
 """Steps that look at each track in the full-resolution frames."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -127,7 +127,7 @@ def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOption
 
 
 def run_on_tracks(
-    steps: dict[type[TrackStep], StrPath],
+    steps: Mapping[type[TrackStep], StrPath],
     lines: Iterable[Json],
     settings: Json | None = None,
     options: RunOptions | None = None,

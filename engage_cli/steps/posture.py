@@ -8,8 +8,11 @@ from engage_cli.steps.camera import Floats
 SURE = 0.5
 
 
-def body_frame(points: Floats) -> Floats:
-    """Take (students, steps, joints, 3). Give x and y from the neck, y up, in shoulder widths."""
+def body_frame(points: Floats, steady: bool = False) -> Floats:
+    """Take (students, steps, joints, 3). Give x and y from the neck, y up, in shoulder widths.
+
+    If `steady`, those are the clip's medians, so that the body's own movement stays.
+    """
     neck = points[:, :, SHOULDERS, :2].mean(2, keepdims=True)
     shoulders, ears = (
         np.linalg.norm(np.diff(points[:, :, j, :2], axis=2), axis=3) for j in (SHOULDERS, EARS)
@@ -17,6 +20,8 @@ def body_frame(points: Floats) -> Floats:
     # From the side the shoulders overlap, and then the head's height above them gives the scale.
     head = np.linalg.norm(points[:, :, EYES, :2].mean(2, keepdims=True) - neck, axis=3)
     width = np.maximum(np.maximum(shoulders, head), np.maximum(1.8 * ears, 1e-6))
+    if steady:
+        neck, width = (np.median(own, 1, keepdims=True) for own in (neck, width))
     return np.asarray((points[..., :2] - neck) * (1, -1) / width[..., None])
 
 

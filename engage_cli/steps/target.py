@@ -30,7 +30,7 @@ def parse_target(text: str | None) -> Floats | None:
             f"--target {text} must be auto, camera, or X,Y,Z in metres: to the right of the "
             "camera, below it, and ahead of it."
         )
-    return 1000 * point
+    return np.asarray(1000 * point)
 
 
 def angle_to(heads: Floats, target: Floats) -> Floats:
@@ -41,7 +41,7 @@ def angle_to(heads: Floats, target: Floats) -> Floats:
 
 
 def _spread(rows: Floats, most: int) -> Floats:
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), 0)
 
 
 def agreed_target(heads: Sequence[Floats], present: Sequence[Floats]) -> Floats | None:

@@ -70,7 +70,9 @@ def read_clips(
                 fault = fault or (damage(clip, index) if index >= first else None)
             elif not fault:
                 views = {wish.view for wish in wanted[index]}
-                made = {view: painter.paint(frame, view).to_ndarray() for view in views}
+                made: dict[View, Any] = {
+                    view: painter.paint(frame, view).to_ndarray() for view in views
+                }
                 for wish, place in wanted[index].items():
                     own = made[wish.view]
                     pictures[index, wish] = wish.take(place, own) if wish.take else own.copy()

@@ -1,4 +1,4 @@
-"""The rows of the paper's Table 5, each as the flags of `train` that give it."""
+"""The rows of each paper's ablation, each as the flags of `train` that give it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,11 @@ from pathlib import Path
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import open_stores
+from engage_cli.formats.histograms import Histograms, histograms_in
+from engage_cli.learning.fit import Method
+from engage_cli.models import architecture
+from engage_cli.models.base import Estimator
+from engage_cli.models.engagenet import SegmentNetwork
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
 
@@ -17,6 +22,7 @@ _CHOICES: dict[str, Json] = {
     "1D CNN": {"temporal": "cnn"},
     "mean pooling, concatenation": {"pooling": "mean", "fusion": "concat"},
 }
+_FACE_CUES = (["gaze"], ["head"], ["au"], ["gaze", "head"])
 _BACKBONES = {
     "r2plus1d-18": "R(2+1)D backbone",
     "i3d": "I3D backbone",
@@ -32,14 +38,26 @@ class Variant:
 
     @property
     def flags(self) -> str:
-        own = [f"--{name} {value}" for name, value in self.choices.items()]
+        own = [f"--{k} {','.join(v) if k == 'cues' else v}" for k, v in self.choices.items()]
         return " ".join(own or map(str, self.paths))
 
 
-def split_variants(paths: Sequence[StrPath]) -> tuple[list[Path], list[Variant]]:
+def split_variants(paths: Sequence[StrPath], method: Method) -> tuple[list[Path], list[Variant]]:
     """Give the full model's stores, and its variants. Scene models after the first are variants."""
-    stores = open_stores(paths)
-    tubes = [store.path for store in stores if store.kind == "tubes"]
+    given = [Path(path) for path in paths]
+    histograms = [file for path in given for file in histograms_in(path)]
+    if histograms and issubclass(architecture(method.arch), Estimator):
+        if not Histograms(histograms[0]).settings["histogram"]["gaze"]:
+            raise UsageError(f"{histograms[0]} has no gaze. Give histogram --features with faces.")
+        return given, [
+            Variant(f"{cue} only", {"cues": [cue]}, given) for cue in ("actions", "gaze")
+        ]
+    if issubclass(architecture(method.arch), SegmentNetwork):
+        return given, [Variant(" and ".join(own), {"cues": own}, given) for own in _FACE_CUES]
+    if method.arch != "dualengage":
+        raise UsageError(f"There is no ablation of {method.arch} on these features.")
+    stores = open_stores(paths, ("tubes", "scene", "pose", "face"))
+    tubes = [store.path for store in stores if store.kind != "scene"]
     scenes: dict[str, list[Path]] = {}
     for store in stores:
         if store.kind == "scene":

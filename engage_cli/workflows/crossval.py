@@ -18,10 +18,11 @@ from engage_cli.learning import baselines, metrics
 from engage_cli.learning.calibration import Floats
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold, leak
+from engage_cli.learning.scoring import squared_error
 from engage_cli.learning.study import Design, Study
 from engage_cli.report.cv_report import render_report
 from engage_cli.report.tables import make_tables
-from engage_cli.runtime.errors import EngageError, count, some
+from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.ablation import split_variants
@@ -46,13 +47,18 @@ class _Validation:
         wanted = [header["clip"] for header in self.study.headers]
         if missing := sorted(set(wanted) - set(features.headers)):
             raise EngageError(f"The stores for {title} lack {some(missing)}. Extract those too.")
-        task = load_task(features, self.study, self.options)
+        task = load_task(features, self.study, method, self.options)
         clips = [
             [key, *(features.headers[clip].get(k) for k in ("footage", "basis"))]
             for key, clip in zip(self.study.clips, wanted, strict=True)
         ]
         inputs = [clips, task.targets.tolist(), task.groups.tolist(), task.classes, task.settings]
-        key = [hashlib.sha256(json.dumps(inputs).encode()).hexdigest(), asdict(method), __version__]
+        key = [
+            hashlib.sha256(json.dumps(inputs).encode()).hexdigest(),
+            asdict(method),
+            task.choices,
+            __version__,
+        ]
         results: list[Json] = []
         with self.options.reporter.progress(title, len(self.folds)) as advance:
 
@@ -87,7 +93,7 @@ class _Validation:
     def baselines(self, task: Task) -> dict[str, metrics.Evaluation]:
         given = task.targets, len(task.classes)
         found = {"majority": [baselines.majority(*given, fold) for fold in self.folds]}
-        if "scene" in task.inputs:
+        if task.data.frames.shape[1]:
             found["probe"] = [
                 baselines.probe(task.data.frames, *given, fold) for fold in self.folds
             ]
@@ -163,12 +169,21 @@ def cross_validate(
     options: RunOptions | None = None,
     ablate: bool = False,
     command: str = "",
+    others: Sequence[Method] = (),
 ) -> Json:
-    """Write metrics.json, predictions.jsonl, report.html and CSV tables, and return the metrics."""
+    """Write metrics.json, predictions.jsonl, report.html and CSV tables, and return the metrics.
+
+    `others` are scored on the same folds.
+    """
     design, method, options = design or Design(), method or Method(), options or RunOptions()
     folder = CvFolder(Path(output))
-    paths, variants = split_variants(paths) if ablate else (paths, [])
+    paths, variants = split_variants(paths, method) if ablate else (paths, [])
     features = open_features(paths, method, options)
+    if "images" in features.kinds and design.split == "grouped" and not design.group:
+        raise UsageError(
+            "Images do not say which person or recording they are of, and folds that mix those "
+            "overstate the score. Give --group, or --split random."
+        )
     study = Study(features.headers, design, options.reporter)
     study.require_classes()
     validation = _Validation(study, method.seed, folder, options)
@@ -198,7 +213,23 @@ def cross_validate(
         "command": command,
         "version": __version__,
     }
+    if study.labels.ordinal:
+        levels = np.array(metrics.levels_of(study.classes))[validation.truth]
+        found["mse"] = squared_error(
+            [x for r in results for x in r["lines"]], levels, validation.numbers
+        )
     del task
+    for other in others:
+        name = " ".join(
+            [other.arch, *[other.choices.get("model", "")] * ("model" in other.choices)]
+        )
+        scores = validation.evaluate_lines(
+            validation.run(name, open_features(paths, other, options), other)[1]
+        )
+        found.setdefault("compared", {})[name] = {
+            **scores.summary(),
+            "difference": scores.minus(model),
+        }
     for variant in variants:
         own = replace(method, choices={**method.choices, **variant.choices})
         scores = validation.evaluate_lines(

@@ -1,6 +1,5 @@
 """From recordings to a timeline: extract, measure, predict and report."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.lines import first_kind, refuse_foreign, write_lines, write_text
 from engage_cli.formats.model_file import read_description
+from engage_cli.report.lesson_report import MARK
+from engage_cli.report.pages import check_page_output
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
@@ -75,9 +76,11 @@ def _level(prediction: Json, ordinal: bool) -> Json:
     found = {key: prediction[key] for key in ("label", "probabilities")}
     if not ordinal:
         return {**found, "level": None, "uncertainty": round(1 - max(shares), 4)}
-    values = [n / (len(shares) - 1) for n in range(len(shares))]
-    level = sum(p * value for p, value in zip(shares, values, strict=True))
-    spread = math.sqrt(sum(p * (v - level) ** 2 for p, v in zip(shares, values, strict=True)))
+    from engage_cli.learning.metrics import levels_of
+    from engage_cli.learning.scoring import value_in
+
+    level, values = value_in(prediction), levels_of(list(prediction["probabilities"]))
+    spread = sum(p * (v - level) ** 2 for p, v in zip(shares, values, strict=True)) ** 0.5
     return {**found, "level": round(level, 4), "uncertainty": round(spread, 4)}
 
 
@@ -98,7 +101,7 @@ def run_lessons(
     _ = Exclusion(exclude), parse_target(target)
     refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
     refuse_foreign(folder / "timeline.csv", timeline.is_table, "a timeline")
-    lesson_page.check_output(folder / "report.html")
+    check_page_output(folder / "report.html", MARK)
     settings, own_folder = {**(settings or {}), "preset": "default"}, folder
     if model is not None:
         description = read_description(Path(model))

@@ -8,20 +8,13 @@ from urllib.parse import quote
 
 from engage_cli.formats import timeline
 from engage_cli.formats.common import Json
-from engage_cli.formats.lines import read_lines, refuse_foreign, write_text
+from engage_cli.formats.lines import read_lines, write_text
 from engage_cli.report.lesson import Lesson
 from engage_cli.report.lesson_report import MARK, render_lessons
+from engage_cli.report.pages import check_page_output
 from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.files import StrPath, absolute
 from engage_cli.runtime.reporter import Reporter
-
-
-def check_output(path: Path) -> None:
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as file:
-            return MARK.encode() in file.read(512)
-
-    refuse_foreign(path, is_ours, "a lesson report")
 
 
 def lessons_of(timelines: Iterable[Iterable[Json]]) -> list[Lesson]:
@@ -62,7 +55,7 @@ def report(
     """Write the page of timelines, or of the folders that hold them. None of them means stdin."""
     reporter, target = reporter or Reporter(), None if output in (None, "-") else Path(str(output))
     if target:
-        check_output(target)
+        check_page_output(target, MARK)
     paths = [Path(p, timeline.FILE) if Path(p).is_dir() else p for p in timelines or ["-"]]
     lessons = lessons_of(read_lines([path], "timeline") for path in paths)
     linked: dict[str, Path] = {}

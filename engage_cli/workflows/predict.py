@@ -1,45 +1,48 @@
 """Predictions from stores of features, or straight from video."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.features import Features, is_features
 from engage_cli.formats.model_file import is_model
-from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.examples import Example, make_example
-from engage_cli.learning.model import load_model
+from engage_cli.learning import per_student, students
+from engage_cli.learning.model import Model, load_model
+from engage_cli.learning.reading import Reader
+from engage_cli.learning.students import Entries
+from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
-from engage_cli.runtime.errors import UsageError, count
+from engage_cli.runtime.errors import EngageError, UsageError, count
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
+from engage_cli.workflows.features_of import are_features, extraction_for, features_of
+from engage_cli.workflows.inputs import kinds_given, open_inputs
 
 _STORED_AT_ONCE = 128
+_ONE_PASS = {"tubes", "scene"}
 
 
 def predict(
     model: StrPath,
     inputs: Sequence[StrPath],
     options: RunOptions | None = None,
-    kept: Json | None = None,
+    kept: Mapping[str, Collection[int]] | None = None,
 ) -> Iterator[Json]:
-    """Yield a line of predictions for each clip."""
+    """Yield a line of predictions for each clip. `kept` names the tracks to look at, by clip."""
     options, paths = options or RunOptions(), [Path(given) for given in inputs]
     if not is_model(Path(model)) and (models := [path for path in paths if is_model(path)]):
         raise UsageError(f"The model comes first: engage predict {models[0]} {model}")
     device = choose_device(options.device)
     loaded = load_model(Path(model), device)
-    stored = [path for path in paths if is_features(path)]
-    if stored and len(stored) < len(paths):
-        other = next(path for path in paths if path not in stored)
-        raise UsageError(
-            f"{stored[0]} holds features and {other} does not. Give one kind at a time."
-        )
-    examples = (_from_stores if stored else _from_video)(paths, loaded.description, options)
+    about, given = loaded.description, kinds_given(paths)
+    reader = Reader(about["arch"], about["choices"], about["inputs"], device)
+    streams = given == {"video"} and set(about["inputs"]) <= _ONE_PASS
+    clips = (_streamed if streams else _stored)(paths, about, str(model), options)
+    if kept is not None:
+        clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
     total = unfamiliar = 0
-    while batch := list(islice(examples, _STORED_AT_ONCE if stored else 1)):
-        for line in loaded.predict(Dataset(batch, device)):
+    while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
+        for line in predict_clips(loaded, reader, batch, options):
             total, unfamiliar = total + 1, unfamiliar + line["unfamiliar"]
             yield line
     if unfamiliar:
@@ -49,26 +52,66 @@ def predict(
         )
 
 
-def _from_stores(paths: list[Path], model: Json, options: RunOptions) -> Iterator[Example]:
-    features = Features(paths, options.reporter, model["inputs"])
-    if missing := [kind for kind in model["inputs"] if kind not in features.kinds]:
-        raise UsageError(f"The model also reads a {missing[0]} store. Give that too, or the video.")
+def _clip(entries: Entries) -> str:
+    return str(next(iter(entries.values())).attrs["clip"])
+
+
+def predict_clips(
+    model: Model, reader: Reader, clips: Iterable[Entries], options: RunOptions
+) -> list[Json]:
+    parts = []
+    for entries in clips:
+        with options.reporter.catching():
+            parts.append(list(per_student.split(entries, reader, model.description)))
+    examples = [example for own in parts for example in own]
+    lines = iter(model.predict(reader.dataset(examples)) if examples else [])
+    return [per_student.join(list(islice(lines, len(own))), model.description) for own in parts]
+
+
+def _stored(
+    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
+) -> Iterator[Entries]:
+    kinds, given, settings = list(model["inputs"]), kinds_given(paths), dict(model["settings"])
+    if len(kinds) == 1 and kinds[0] in PICTURES and "images" in given:
+        kinds, settings = ["images"], {}
+    elif "images" in given:
+        raise UsageError(f"{name} does not read images. Give video, or features.")
+    elif kinds == ["images"]:
+        kinds, settings = ["crops"], {}
+    if kinds in (["images"], ["video"]) or are_features(paths):
+        yield from _read(paths, kinds, settings, name, options, model["recipe"].get("crop"))
+        return
+    needed, extracted = extraction_for(model, name)
+    with features_of(paths, needed, extracted, options) as folder:
+        yield from _read(folder, kinds, settings, name, options)
+
+
+def _read(
+    paths: Sequence[StrPath],
+    kinds: list[str],
+    settings: Json,
+    name: str,
+    options: RunOptions,
+    crop: str | None = None,
+) -> Iterator[Entries]:
+    features = open_inputs(paths, kinds, name, options, settings)
     for store in features.stores:
-        features.require(store, model["settings"], "the model's features")
+        features.require(store, settings, "the model's features")
+        if crop and not settings and store.settings.get("crops", {}).get("of", crop) != crop:
+            raise EngageError(f"{name} reads crops of a {crop}, and {store.path} has others.")
     for clip, header in features.headers.items():
         if options.holds(header["recording"]):
             with options.reporter.catching():
-                yield make_example(features.read(clip))
+                yield features.read(clip)
 
 
-def _from_video(paths: list[Path], model: Json, options: RunOptions) -> Iterator[Example]:
+def _streamed(
+    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
+) -> Iterator[Entries]:
     from engage_cli.steps.extract import Extraction
     from engage_cli.steps.runner import Runner
 
-    settings = model["settings"]
-    if "tubes" in settings:  # The model reads the tokens alone.
-        settings = {**settings, "tubes": {**settings["tubes"], "full": False}}
-    extraction = Extraction(Runner("predict", paths, options), settings, model["inputs"])
+    extraction = Extraction(Runner("predict", paths, options), *extraction_for(model, name))
     for clip, results in extraction.results():
         with options.reporter.catching():
-            yield make_example(extraction.features(clip, results).entries)
+            yield extraction.features(clip, results).entries

@@ -8,39 +8,62 @@ import numpy as np
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
 from engage_cli.formats.model_file import check_model_output
-from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.examples import make_examples
+from engage_cli.learning.examples import Example, make_examples
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.model import Model
+from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Design, Study
 from engage_cli.models import architecture
 from engage_cli.runtime.device import choose_device
 from engage_cli.runtime.errors import count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
+from engage_cli.workflows.inputs import kinds_given, open_inputs
 
 
 def open_features(paths: Sequence[StrPath], method: Method, options: RunOptions) -> Features:
-    return Features(paths, options.reporter, architecture(method.arch).inputs(method.choices))
+    wanted = architecture(method.arch).inputs(method.choices, kinds_given(paths))
+    return open_inputs(paths, wanted, method.arch, options)
 
 
-def load_task(features: Features, study: Study, options: RunOptions) -> Task:
-    study.require_classes()
-    device, groups, examples = choose_device(options.device), study.kept_apart, []
-    with options.reporter.progress("loading", len(study.clips)) as advance:
-        for example in make_examples(features, study.headers):
+def reader_for(features: Features, method: Method, options: RunOptions) -> Reader:
+    choices = architecture(method.arch).complete(method.choices, features.settings, features.kinds)
+    return Reader(method.arch, choices, features.kinds, choose_device(options.device))
+
+
+def load_examples(
+    features: Features, headers: Sequence[Json], reader: Reader, options: RunOptions
+) -> Sequence[Example]:
+    examples = []
+    with options.reporter.progress("loading", len(headers)) as advance:
+        for example in make_examples(features, headers, reader.example):
             examples.append(example)
             advance(1, count(len(examples), "clip"))
-    data = Dataset(examples, device)
+    return reader.embedded(examples, options.reporter)
+
+
+def make_task(
+    examples: Sequence[Example], features: Features, study: Study, reader: Reader
+) -> Task:
+    given = study.targets, study.kept_apart, study.classes, features.kinds, features.settings
     return Task(
-        data,
-        study.targets,
-        groups,
-        study.classes,
-        features.kinds,
-        features.settings,
-        study.labels.ordinal,
+        reader.dataset(examples), *given, study.labels.ordinal, study.by_track, reader.choices
+    )
+
+
+def load_task(features: Features, study: Study, method: Method, options: RunOptions) -> Task:
+    study.require_classes()
+    reader = reader_for(features, method, options)
+    crowded = [h["clip"] for h in study.headers if len(h.get("students", ())) > 1]
+    if reader.solo and not study.by_track and crowded:
+        options.reporter.warn(
+            f"{method.arch} looks at one student, so it takes the most prominent one of "
+            f"{count(len(crowded), 'clip')} with several: {some(crowded, 3)}. "
+            "Labels may name a track."
+        )
+    return make_task(
+        load_examples(features, study.headers, reader, options), features, study, reader
     )
 
 
@@ -74,7 +97,7 @@ def train(
     official = design.split == "official"
     fold = study.official(for_scoring=False) if official else Fold(everything, everything[:0])
     reporter.note(f"train: {describe_study(study)}")
-    task = load_task(features, study, options)
+    task = load_task(features, study, method, options)
     with reporter.progress("train", method.most_epochs(task, fold)) as advance:
         model, _ = fit(task, fold, method, lambda epoch: advance(1, epoch_status(epoch)))
     if not model.description["training"]["validated_by_group"] and design.split == "grouped":

@@ -1,0 +1,178 @@
+"""Training on a labelled source for an unlabelled target."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engage_cli.formats.common import Json
+from engage_cli.formats.features import Features
+from engage_cli.formats.labels import track_headers
+from engage_cli.formats.lines import write_text
+from engage_cli.formats.model_file import check_model_output
+from engage_cli.learning import alignment, objectives
+from engage_cli.learning.calibration import Floats
+from engage_cli.learning.examples import Example
+from engage_cli.learning.fit import Method, Task, fit
+from engage_cli.learning.folds import Fold
+from engage_cli.learning.linear import moments
+from engage_cli.learning.model import Model
+from engage_cli.learning.scoring import score_study
+from engage_cli.learning.study import Design, Study
+from engage_cli.learning.trainer import Adaptation, infer
+from engage_cli.models import architecture
+from engage_cli.models.base import PICTURES, Network
+from engage_cli.models.image_nets import ADAPTATION_PAPER, ImageNet
+from engage_cli.report import adapt_report
+from engage_cli.report.pages import check_page_output
+from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.files import StrPath
+from engage_cli.steps.options import RunOptions
+from engage_cli.workflows import train
+from engage_cli.workflows.predict import predict_clips
+
+METHODS = (*alignment.METHODS, "jan", "wasserstein")
+_EPOCHS = 30
+_PAPER_STEPS, _PAPER_EPOCHS = 20_000, 300
+_MOST_POINTS = 500
+
+
+def prepared(method: Method, how: str) -> Method:
+    """Add the choices that a way of adapting implies."""
+    kind = architecture(method.arch)
+    if how not in METHODS:
+        raise UsageError(f"--method must be one of {some(METHODS)}, not {how!r}.")
+    if how in alignment.METHODS:
+        if method.choices.get("finetune_scene") or method.arch == "posec3d":
+            raise UsageError(f"{how} needs fixed features. Use --method jan or wasserstein.")
+        own = {"freeze": True} if issubclass(kind, ImageNet) else {}
+    elif issubclass(kind, Network):
+        own = {"linear": False}  # It would outvote the networks, and it is not adapted.
+    else:
+        raise UsageError(f"{how} adapts a network, and {method.arch} is none. Use standardise.")
+    return replace(method, choices={**method.choices, **own})
+
+
+def _second_stage(task: Task, fold: Fold, method: Method, how: str) -> Method:
+    """The paper's optimisers and lengths. Features get the architecture's own rate for JAN."""
+    recipe = method.recipes(task, fold)[0]
+    paper, pixels = method.preset == "paper", task.data.pixels is not None
+    epochs = min(_EPOCHS, recipe["epochs"])
+    if how == "jan":
+        steps = -(-len(fold.train) // recipe["batch_size"])
+        own = {**ADAPTATION_PAPER} if pixels and "augment" in recipe else {"schedule": "annealed"}
+        own["epochs"] = -(-_PAPER_STEPS // steps) if paper else epochs
+    else:
+        rate = (5e-4 if method.arch == "i3d" else 1e-3) if paper else 1e-4
+        own = {"optimiser": "rmsprop", "lr": rate, "backbone_lr": 1.0, "schedule": "constant"}
+        own["epochs"] = _PAPER_EPOCHS if paper else epochs
+    return replace(method, choices={**own, **method.choices})
+
+
+def fit_adapted(
+    source: Sequence[Example],
+    target: Sequence[Example],
+    make_task: Callable[[Sequence[Example]], Task],
+    method: Method,
+    how: str,
+    on_epoch: Callable[[Json], None] = lambda _: None,
+) -> list[tuple[Model, Task]]:
+    """Give the model before and after, each with a task whose last rows are the target's."""
+    fold, task = Fold(np.arange(len(source)), np.arange(0)), make_task([*source, *target])
+    before, _ = fit(task, fold, method, on_epoch)
+    if how in alignment.METHODS:
+        moved = make_task([*alignment.align(source, target, how), *target])
+        after = fit(moved, fold, method, on_epoch)[0], moved
+    else:
+        objective = objectives.jan if how == "jan" else objectives.Wasserstein
+        adaptation = Adaptation(objective, np.arange(len(source), len(task.data)))
+        start, stage = (
+            before if how == "wasserstein" else None,
+            _second_stage(task, fold, method, how),
+        )
+        after = fit(task, fold, stage, on_epoch, adaptation, start)[0], task
+    after[0].description["training"]["adapted"] = {"method": how, "clips": len(target)}
+    return [(before, task), after]
+
+
+def _points(model: Model, task: Task, rows: Floats, how: str) -> Floats:
+    """Give what the method has aligned: the summaries, or the networks' last hidden layer."""
+    if how not in alignment.METHODS:
+        return np.stack(infer(model.networks[0], task.data, rows)["hidden"])
+    blocks = [(block[rows], *moments(block)) for block in task.data.summary.values()]
+    return np.nan_to_num(np.hstack([(x - m) / s / len(m) ** 0.5 for x, m, s in blocks]))
+
+
+def adapt(
+    source: Sequence[StrPath],
+    target: Sequence[StrPath],
+    output: StrPath,
+    design: Design | None = None,
+    method: Method | None = None,
+    options: RunOptions | None = None,
+    how: str = "standardise",
+    target_labels: Sequence[Path] = (),
+) -> Json:
+    """Write the adapted model and its report, and return what the report says."""
+    design, options, method = (
+        design or Design(),
+        options or RunOptions(),
+        prepared(method or Method(), how),
+    )
+    path, reporter = Path(output), options.reporter
+    page = path.with_name(f"{path.name.removesuffix('.engage')}.html")
+    check_model_output(path)
+    check_page_output(page, adapt_report.MARK)
+    ours, theirs = (train.open_features(paths, method, options) for paths in (source, target))
+    _check_alike(ours, theirs, target)
+    study = Study(ours.headers, design, reporter)
+    study.require_classes()
+    scoring = replace(design, labels=replace(design.labels, tables=target_labels), group=None)
+    # A table that is wrong should not wait for the training.
+    truth = Study(theirs.headers, scoring, reporter) if target_labels else None
+    reader = train.reader_for(ours, method, options)
+    each = study.by_track or (reader.solo and all("students" in h for h in theirs.headers.values()))
+    headers = list((track_headers(theirs.headers) if each else theirs.headers).values())
+    if len(headers) < 2:
+        raise EngageError(f"{some(target)} has too few clips or students to adapt to.")
+    reporter.note(f"adapt: {train.describe_study(study)}; {len(headers)} unlabelled")
+    labelled = train.load_examples(ours, study.headers, reader, options)
+    unlabelled = train.load_examples(theirs, headers, reader, options)
+    with reporter.progress("adapt", 1) as advance:
+        stages = fit_adapted(
+            labelled,
+            unlabelled,
+            lambda examples: train.make_task(examples, theirs, study, reader),
+            method,
+            how,
+            lambda epoch: advance(0, train.epoch_status(epoch)),
+        )
+    stages[1][0].save(path)
+    random, first = np.random.default_rng(method.seed), len(labelled)
+    shown = [random.permutation(n)[:_MOST_POINTS] for n in (first, len(unlabelled))]
+    found: Json = {"method": how, "arch": method.arch, "source": first, "target": len(unlabelled)}
+    found.update(classes=study.classes, scores={}, points={}, shares={})
+    for name, (model, task) in zip(("before", "after"), stages, strict=True):
+        found["points"][name] = _points(model, task, np.r_[shown[0], first + shown[1]], how)
+        clips = (theirs.read(clip) for clip in theirs.headers)
+        lines = predict_clips(model, reader, clips, options)
+        said = [line["label"] for line in lines]
+        found["shares"][name] = [said.count(own) / len(said) for own in study.classes]
+        if truth:
+            found["scores"][name] = score_study({x["clip"]: x for x in lines}, truth, method.seed)
+    found["shares"]["source"] = (np.bincount(study.targets) / first).tolist()
+    write_text([adapt_report.render_adaptation(found, len(shown[0]), method.seed)], page)
+    reporter.note(f"adapt: wrote {path} and {page}")
+    return found
+
+
+def _check_alike(ours: Features, theirs: Features, target: Sequence[StrPath]) -> None:
+    """Pictures are pictures, whether they come as images, crops or video."""
+    if ours.kinds != theirs.kinds and not {*ours.kinds, *theirs.kinds} <= set(PICTURES):
+        raise UsageError(
+            f"The source has {some(ours.kinds)}, but {some(target)} has {some(theirs.kinds)}. "
+            "Make both in the same way."
+        )
+    for store in theirs.stores if ours.kinds == theirs.kinds else ():
+        theirs.require(store, ours.settings, "the source")
