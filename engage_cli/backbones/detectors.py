@@ -5,14 +5,15 @@ from typing import Protocol
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torchvision.ops import nms
 
 from engage_cli.backbones import loading
+from engage_cli.backbones.faster_rcnn import FasterRcnn
 from engage_cli.runtime.device import half_precision
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import Weights
 
 People = list[tuple[Tensor, Tensor]]
-_COCO_PERSON = 1
 _DUPLICATE_IOU = 0.6
 
 
@@ -38,8 +39,6 @@ class HubDetector:
         return 400.0 * height * width
 
     def __call__(self, pictures: Tensor) -> People:
-        from torchvision.ops import nms
-
         height, width = pictures.shape[1:3]
         pixels = loading.normalise(pictures, loading.statistics_of(self.processor))
         size = self.processor.size
@@ -59,30 +58,6 @@ class HubDetector:
             # DETR has no suppression of its own, and doubles some boxes in crowded rooms.
             kept = nms(boxes, scores, _DUPLICATE_IOU)
             people.append((boxes[kept], scores[kept]))
-        return people
-
-
-class FasterRcnn:
-    """torchvision's Faster R-CNN R50-FPN, which scales its input to 800 px by itself."""
-
-    def __init__(self, weights: Weights, score: float, device: torch.device) -> None:
-        from torchvision.models.detection import fasterrcnn_resnet50_fpn
-
-        model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None, box_score_thresh=score)
-        loading.load_coco_checkpoint(model, weights)
-        self.model = loading.for_inference(model, device)
-
-    def working_bytes(self, height: int, width: int) -> float:
-        return 500e6
-
-    def __call__(self, pictures: Tensor) -> People:
-        with half_precision(pictures.device):
-            outputs = self.model(list(pictures.permute(0, 3, 1, 2).float().div_(255)))
-        people = []
-        for found in outputs:
-            is_person = found["labels"].cpu() == _COCO_PERSON
-            boxes, scores = found["boxes"].float().cpu(), found["scores"].float().cpu()
-            people.append((boxes[is_person], scores[is_person]))
         return people
 
 

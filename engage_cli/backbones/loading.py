@@ -1,7 +1,9 @@
 """Loading pretrained weights strictly, and readying a network for inference."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -92,17 +94,6 @@ def normalise(pictures: Tensor, statistics: tuple[Sequence[float], Sequence[floa
     return pictures.float().sub_(mean).div_(std).movedim(-1, 1)
 
 
-def resize(pictures: Tensor, size: tuple[int, int]) -> Tensor:
-    """Scale uint8 (B, H, W, 3) to (width, height)."""
-    if pictures.shape[1:3] == size[::-1]:
-        return pictures
-    planes = pictures.permute(0, 3, 1, 2)
-    # Only the CPU scales bytes, and there it is many times faster than floats.
-    planes = planes if planes.is_cpu else planes.float()
-    scaled = nn.functional.interpolate(planes, size[::-1], mode="bilinear", antialias=True)
-    return (scaled if scaled.is_cpu else scaled.round_().byte()).permute(0, 2, 3, 1)
-
-
 def for_inference(model: nn.Module, device: torch.device) -> Any:
     """Freeze the network, fold its batch norms into their convolutions and move it."""
     model.eval().requires_grad_(False)
@@ -123,7 +114,38 @@ def for_inference(model: nn.Module, device: torch.device) -> Any:
     for module in model.modules():
         if isinstance(module, nn.Conv2d):
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+    if (
+        device.type == "cuda"
+        and torch.backends.cudnn.is_available()
+        and not os.environ.get("NOFUSE")
+    ):
+        for module in model.modules():
+            if type(module).__name__ == "Bottleneck" and _is_plain(module):
+                module.forward = partial(_fused_bottleneck, module.half())  # type: ignore[method-assign]
     return model.to(device)
+
+
+def _is_plain(block: Any) -> bool:
+    """torchvision's or timm's block, with its norms folded and none of timm's additions."""
+    others = {
+        type(own) for name, own in block.named_children() if not name.startswith(("conv", "down"))
+    }
+    return isinstance(block.conv1, nn.Conv2d) and others <= {nn.Identity, nn.ReLU}
+
+
+def _fused_bottleneck(block: Any, x: Tensor) -> Tensor:
+    """cuDNN adds bias and shortcut and rectifies as it convolves, which saves memory traffic."""
+
+    def shape(conv: Any) -> tuple[Any, ...]:
+        return conv.bias, conv.stride, conv.padding, conv.dilation, conv.groups
+
+    inner = x = x.half().contiguous(memory_format=torch.channels_last)
+    for conv in (block.conv1, block.conv2):
+        inner = torch.cudnn_convolution_relu(inner, conv.weight, *shape(conv))
+    shortcut = x if block.downsample is None else block.downsample(x)
+    return torch.cudnn_convolution_add_relu(
+        inner, block.conv3.weight, shortcut, 1, *shape(block.conv3)
+    )
 
 
 def _fold(conv: nn.Conv2d | nn.Conv3d, norm: Any) -> None:

@@ -9,7 +9,7 @@ COMMANDS = {
     "From a recording to a report": ("demo", "run", "measure", "report", "render"),
     "Labelling": ("label", "agree"),
     "Models": ("extract", "cv", "train", "predict", "score", "adapt"),
-    "Single steps": ("normalize", "detect", "track", "flow", "tubes", "embed-scene"),
+    "Single steps": ("normalize", "detect", "track", "flow", "tubes", "embed-scene", "merge"),
     "Steps on tracks": ("pose", "face", "crops", "histogram", "import"),
     "Looking at things": ("audit", "show", "models"),
 }

@@ -24,7 +24,7 @@ def standardise(source: Floats, target: Floats, clips: tuple[int, int]) -> Mover
     """Give each feature the target's mean and spread. `clips` counts the independent rows."""
     (mean, spread), (other_mean, other_spread) = moments(source), moments(target)
     known = np.isfinite(source).any(0) & np.isfinite(target).any(0)
-    noise = known * (1 / clips[0] + 1 / clips[1])
+    noise = np.asarray(known * (1 / clips[0] + 1 / clips[1]))
     shift = _trusted(known * (other_mean - mean) / spread, noise) * spread
     stretch = np.exp(_trusted(known * np.log(other_spread / spread), noise / 2))
     return lambda x: (x - mean) * stretch + mean + shift

@@ -15,8 +15,9 @@ from engage_cli.runtime.reporter import Reporter
 def value_in(line: Json) -> float:
     """Give a regression's value, or else the expected level."""
     shares = line["probabilities"]
-    expected = np.dot(list(shares.values()), metrics.levels_of(list(shares)))
-    return float(line.get("value", expected))
+    if "value" in line:
+        return float(line["value"])
+    return float(np.dot(list(shares.values()), metrics.levels_of(list(shares))))
 
 
 def squared_error(lines: Sequence[Json], levels: Floats, fold: Rows) -> Json:

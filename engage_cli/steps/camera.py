@@ -11,7 +11,7 @@ Floats = NDArray[Any]
 
 CELL = 4
 """Flow vectors along a side of a cell of the texture mask."""
-_LEAST_CELLS = 12
+_LEAST_CELLS = 20
 _MARGIN = 0.15
 """Around a box, in its own sides: hands stray outside it, and flow bleeds a little."""
 _STILL = 0.0008
@@ -45,20 +45,24 @@ def camera_motion(
     in_x, in_y = ((low[..., n, None] < v) & (v < high[..., n, None]) for n, v in enumerate((x, y)))
     covered = in_y.transpose(1, 2, 0).astype("f") @ in_x.transpose(1, 0, 2).astype("f") > 0
     usable = (textured & ~covered).reshape(steps, -1)
-    usable[usable.sum(1) < _LEAST_CELLS] = False
-    motion, left = np.zeros((steps, 3, 2)), _median(np.linalg.norm(seen, axis=2), usable)
-    moves = left > _STILL * side
+    # A hand outside its box may be all the texture that there is, but it spans little.
+    spans = np.where(usable, where[:, 0], 0).max(1) - np.where(usable, where[:, 0], side).min(1)
+    usable[(usable.sum(1) < _LEAST_CELLS) | (spans < np.ptp(x) / 2)] = False
+    speed, motion, left = np.linalg.norm(seen, axis=2), np.zeros((steps, 3, 2)), np.zeros(steps)
+    # A camera moves all of the background, and people only some.
+    moves = _quantile(speed, usable, 0.15) > _STILL * side
     if moves.any():
         units = np.array([side, side, 1.0])
         fitted, left[moves] = _fit(where / units, seen[moves], usable[moves], _STILL * side)
         motion[moves] = fitted / units[:, None]
+        motion[left > _quantile(speed, usable) / 2] = 0  # It explains too little to be the cause.
     return motion, left
 
 
-def _median(values: Floats, usable: NDArray[np.bool_]) -> Floats:
+def _quantile(values: Floats, usable: NDArray[np.bool_], share: float = 0.5) -> Floats:
     """Of each row's usable entries, or 0 where there are none."""
     ordered, number = np.sort(np.where(usable, values, np.inf), 1), usable.sum(1)
-    return np.where(number > 0, ordered[np.arange(len(values)), number // 2], 0.0)
+    return np.where(number > 0, ordered[np.arange(len(values)), (number * share).astype(int)], 0.0)
 
 
 def _fit(
@@ -66,12 +70,12 @@ def _fit(
 ) -> tuple[Floats, Floats]:
     """Reweighted least squares from the median shift, so that an undetected walker is outvoted."""
     motion = np.zeros((len(seen), 3, 2))
-    motion[:, 2] = np.stack([_median(seen[..., axis], usable) for axis in (0, 1)], 1)
+    motion[:, 2] = np.stack([_quantile(seen[..., axis], usable) for axis in (0, 1)], 1)
     for _ in range(_ROUNDS):
         error = np.linalg.norm(seen - where @ motion, axis=2)
-        scale = _median(error, usable)[:, None] + noise / 4
+        scale = _quantile(error, usable)[:, None] + noise / 4
         weighted = (usable / (1 + (error / scale) ** 2) ** 2)[..., None] * where
         # Texture along one line leaves zoom and roll open, and then they stay near zero.
         normal = weighted.swapaxes(1, 2) @ where + np.diag([1e-3, 1e-3, 0])
         motion = np.linalg.solve(normal, weighted.swapaxes(1, 2) @ seen)
-    return motion, _median(np.linalg.norm(seen - where @ motion, axis=2), usable)
+    return motion, _quantile(np.linalg.norm(seen - where @ motion, axis=2), usable)

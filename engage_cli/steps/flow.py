@@ -1,7 +1,7 @@
 """Dense optical flow: a field for each of a clip's evenly spaced time steps."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Protocol
 
@@ -21,7 +21,7 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.camera import CELL
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner
+from engage_cli.steps.runner import Later, Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.video.clips import PAPER_SIDE, SEVERE_GAP, Clip
 from engage_cli.video.sample import Frames, Sample
@@ -88,7 +88,7 @@ class FlowStep:
         view = clip.view(side, *((8, "rgb24") if self.raft else (2, "gray")))
         return Sample(view, frame_pairs(clip, self.settings["rate"]))
 
-    def compute(self, batch: Sequence[Frames]) -> list[Entry]:
+    def compute(self, batch: Sequence[Frames]) -> list[Later]:
         multiple, least = (8, _RAFT_LEAST_SIDE) if self.raft else (2, 2)
         if batch[0].view.letterbox:
             width = height = round(self.settings["size"] / multiple) * multiple
@@ -111,16 +111,16 @@ class FlowStep:
 
         cost = self.network.working_bytes(height, width)
         fields = iter(self.batcher.map(estimate, list(pairs), cost))
-        entries = []
-        for frames, (own, which) in zip(batch, distinct, strict=True):
-            parts = zip(*islice(fields, len(own)), strict=True)
-            moved, textured = (np.stack(part)[which] for part in parts)
-            entries.append(self._entry(frames, moved, (width, height)))
-            entries[-1].attrs["textured"] = pack_mask(textured)
-        return entries
+        return [
+            partial(self._entry, frames, list(islice(fields, len(own))), which, (width, height))
+            for frames, (own, which) in zip(batch, distinct, strict=True)
+        ]
 
-    def _entry(self, frames: Frames, moved: NDArray[Any], size: tuple[int, int]) -> Entry:
-        """Take displacements (steps, 2, h, w) in pixels of `size`."""
+    def _entry(
+        self, frames: Frames, found: list[Any], which: Indices, size: tuple[int, int]
+    ) -> Entry:
+        """Take each distinct pair's displacements (2, h, w) in pixels of `size`, and texture."""
+        moved, textured = (np.stack([part[i] for i in which]) for part in zip(*found, strict=True))
         clip, rate = frames.clip, self.settings["rate"]
         region = frames.view.region(clip.size)
         pixel = (np.array(region[2:]) - region[:2]) / size
@@ -145,6 +145,7 @@ class FlowStep:
             "region": region,
             "to_pixels_a_second": scale.tolist(),
             "gaps": np.flatnonzero(gaps).tolist(),
+            "textured": pack_mask(textured),
         }
         return Entry(attrs, torch.from_numpy(moved).clamp_(-most, most).half().numpy())
 

@@ -1,16 +1,19 @@
 """The runner: finds recordings, decodes them in workers and feeds steps with batches of clips.
 
-Three stages overlap. Workers decode, one thread drives the device, and the caller's thread commits.
+Four stages overlap. Workers decode, one thread drives the device, another finishes its results,
+and the caller's thread commits.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+
+from threadpoolctl import threadpool_limits
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
@@ -39,6 +42,10 @@ _USUAL_SPEED = {"cpu": 1.5, "mps": 4.0, "cuda": 15.0}
 _START_SECONDS = 8.0
 
 
+Later = partial[Any]
+"""What is left to do for a result once the device has done its part."""
+
+
 class Step(Protocol):
     """Turns a clip into a record or into arrays."""
 
@@ -53,7 +60,7 @@ class Step(Protocol):
         """Say which frames are needed, and at what size. Called in the workers."""
 
     def compute(self, batch: Sequence[Frames]) -> Sequence[Any]:
-        """Give a result for each clip. All have the same view."""
+        """Give a result or a `Later` for each clip. All have the same view."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,7 @@ class Runner:
                 except InputError as error:
                     yield ready(Item(error, source.bytes))
 
-        return in_order(tasks(), cores() + 1, depth)
+        return in_order(tasks(), cores() * 3 // 2, depth)
 
     def announce(self, done: dict[str, float]) -> None:
         """Say how long the job will take, given the seconds that are done of each recording."""
@@ -190,11 +197,14 @@ class Runner:
             yield from (partial(decode, run) for run in _runs(todo))
 
         batchers = [step.batcher for step in steps if hasattr(step, "batcher")]
-        span = _GROUP_SECONDS[batchers[0].device.type] if batchers else 0.0
+        device = batchers[0].device.type if batchers else None
+        span = _GROUP_SECONDS[device] if device else 0.0
         groups = in_order([lambda: _groups(self.work(plan, _RUN_CLIPS), span)], 1, depth=0)
         results = in_order([lambda: (i for g in groups for i in _compute(g, steps))], 1, depth=32)
-        with closing(results):
-            yield from self.report(results)
+        finished = in_order([lambda: map(_finish, results)], 1, depth=4)
+        # The workers use every core already. A library's own threads would only spin beside them.
+        with closing(finished), threadpool_limits(1, "blas"), _one_torch_thread(device):
+            yield from self.report(finished)
 
     def store(self, step: Step, settings: Json, output: StrPath) -> None:
         """Run a step whose results are entries into a store, skipping what is done."""
@@ -227,6 +237,29 @@ class Runner:
             )
 
 
+@contextmanager
+def _one_torch_thread(device: str | None) -> Iterator[None]:
+    """Keep torch to one thread of the CPU while an accelerator does its work."""
+    if device in (None, "cpu"):
+        yield
+        return
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _finish(item: Item) -> Item:
+    if isinstance(item.value, tuple):
+        results = item.value[1]
+        results.update({name: own() for name, own in results.items() if isinstance(own, partial)})
+    return item
+
+
 def ready(*items: Item) -> Task:
     return lambda: items
 
@@ -256,7 +289,7 @@ def _groups(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
         group.append(item)
         if isinstance(item.value, list):
             footage += item.seconds
-            held += sum(picture.nbytes for frames in item.value for picture in frames.pictures)
+            held += sum(frames.bytes for frames in item.value)
         if not held or footage >= seconds or held >= _GROUP_BYTES:
             yield group
             group, footage, held = [], 0.0, 0

@@ -44,7 +44,8 @@ def boxes_at(track: Json, times: list[float], moments: Floats) -> tuple[Floats, 
 def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
     """Give (steps, cells, length): each pixel's share of equal cells from `low` to `high`."""
     edges = low[:, None] + (high - low)[:, None] * np.linspace(0, 1, cells + 1)
-    covered = np.diff((edges[:, :, None] - np.arange(length)).clip(0, 1), axis=1)
+    before = edges.astype(np.float32)[:, :, None] - np.arange(length, dtype=np.float32)
+    covered = np.diff(before.clip(0, 1, out=before), axis=1)
     return np.asarray(covered / np.maximum(covered.sum(2, keepdims=True), 1e-9), np.float32)
 
 
@@ -71,7 +72,7 @@ def _remove_camera(velocity: Floats, attrs: Json, boxes: list[Floats]) -> Json:
     points = field_points(attrs, height, width)
     people = np.array(boxes).reshape(-1, steps, 4)
     motion, left = camera_motion(velocity, points, textured, people, max(attrs["size"]))
-    moved = np.flatnonzero(motion.any((1, 2)))
+    moved = np.flatnonzero(motion.any((1, 2)) | (left > 0))
     velocity[moved] -= np.einsum("yxp,spc->scyx", points, motion[moved], optimize=True)
     found = [
         {"step": step, "motion": motion[step].round(5).tolist(), "left": round(left[step], 2)}
@@ -92,7 +93,7 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
         velocity = fields * np.array(flow.attrs["to_pixels_a_second"], np.float32)[:, None, None]
         if "textured" in flow.attrs:
             camera = _remove_camera(velocity, flow.attrs, [boxes for boxes, _ in placed])
-        velocity = np.concatenate([velocity, np.hypot(velocity[:, :1], velocity[:, 1:])], 1)
+        velocity = np.concatenate([velocity, np.sqrt(np.square(velocity).sum(1, keepdims=True))], 1)
         cells = [f"{row}{column}" for row in range(grid) for column in range(grid)]
         channels = [f"{name}_{cell}" for name in ("u", "v", "speed") for cell in cells] + BOX
     else:

@@ -1,5 +1,6 @@
 """Decoding chosen frames of a file, and noticing damage on the way."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
@@ -66,10 +67,11 @@ def _by_stamp(
         container.seek(key - int(2 / (stream.time_base or 1)), stream=stream)
     codec = stream.codec_context
     failed: set[int] = set()
+    known = stamps.data  # numpy's own search would give up the GIL for every packet.
 
     def index_of(stamp: int | None) -> int | None:
-        index = int(np.searchsorted(stamps, stamp or 0))
-        return index if index < len(stamps) and stamps[index] == stamp else None
+        index = bisect_left(known, stamp or 0)
+        return index if index < len(stamps) and known[index] == stamp else None
 
     def drain() -> Iterator[VideoFrame]:
         with suppress(av.FFmpegError):

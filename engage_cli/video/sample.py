@@ -23,6 +23,7 @@ class Sample:
     positions: Indices
     take: Callable[[int, Picture], NDArray[Any]] | None = None
     """Gets each picture as it is decoded, with its place in `positions`, and is kept instead."""
+    other: "Sample | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,13 @@ class Frames:
     pictures: list[Picture]
     which: Indices
     """For each of `positions`, its entry in `pictures`."""
+    other: "Frames | None" = None
+
+    @property
+    def bytes(self) -> int:
+        return sum(picture.nbytes for picture in self.pictures) + (
+            self.other.bytes if self.other else 0
+        )
 
 
 def damage(clip: Clip, index: int) -> InputError:
@@ -53,7 +61,7 @@ def read_clips(
     samples = [[sampler(clip) for sampler in samplers] for clip in clips]
     wanted: dict[int, dict[Sample, int]] = {}
     for clip, wishes in zip(clips, samples, strict=True):
-        for wish in wishes:
+        for wish in (*wishes, *(one.other for one in wishes if one.other)):
             for place, index in enumerate(clip.frames[wish.positions].ravel().tolist()):
                 wanted.setdefault(index, {}).setdefault(wish, place)
     span = range(int(clips[0].frames.min()), int(clips[-1].frames.max()) + 1)
@@ -83,7 +91,10 @@ def read_clips(
 def _gather(clip: Clip, wish: Sample, pictures: dict[tuple[int, Sample], Picture]) -> Frames:
     indices, which = np.unique(clip.frames[wish.positions], return_inverse=True)
     chosen = [pictures[index, wish] for index in indices.tolist()]
-    return Frames(clip, wish.view, wish.positions, chosen, which.reshape(wish.positions.shape))
+    other = wish.other and _gather(clip, wish.other, pictures)
+    return Frames(
+        clip, wish.view, wish.positions, chosen, which.reshape(wish.positions.shape), other
+    )
 
 
 def is_sound(clip: Clip) -> bool:

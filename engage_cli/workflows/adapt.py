@@ -61,7 +61,9 @@ def _second_stage(task: Task, fold: Fold, method: Method, how: str) -> Method:
     epochs = min(_EPOCHS, recipe["epochs"])
     if how == "jan":
         steps = -(-len(fold.train) // recipe["batch_size"])
-        own = {**ADAPTATION_PAPER} if pixels and "augment" in recipe else {"schedule": "annealed"}
+        own: Json = (
+            {**ADAPTATION_PAPER} if pixels and "augment" in recipe else {"schedule": "annealed"}
+        )
         own["epochs"] = -(-_PAPER_STEPS // steps) if paper else epochs
     else:
         rate = (5e-4 if method.arch == "i3d" else 1e-3) if paper else 1e-4
@@ -101,7 +103,7 @@ def _points(model: Model, task: Task, rows: Floats, how: str) -> Floats:
     if how not in alignment.METHODS:
         return np.stack(infer(model.networks[0], task.data, rows)["hidden"])
     blocks = [(block[rows], *moments(block)) for block in task.data.summary.values()]
-    return np.nan_to_num(np.hstack([(x - m) / s / len(m) ** 0.5 for x, m, s in blocks]))
+    return np.hstack([np.nan_to_num((x - m) / s) / len(m) ** 0.5 for x, m, s in blocks])
 
 
 def adapt(

@@ -1,0 +1,5 @@
+EXAMPLES = "engage merge"
+
+
+def merge() -> None:
+    """To be written."""
