@@ -82,6 +82,12 @@ def differences(found: Json, wanted: Json) -> str:
     return some(walk(found, wanted, ""), most=3)
 
 
+def shared_differences(found: Json, wanted: Json) -> str:
+    """Describe how two sets of settings differ in the steps that both have."""
+    both = [key for key in found if key in wanted]
+    return differences({key: found[key] for key in both}, {key: wanted[key] for key in both})
+
+
 def other_settings(output: object, change: str) -> EngageError:
     return EngageError(
         f"{output} was made with other settings ({change}). "

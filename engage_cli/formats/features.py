@@ -5,13 +5,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from engage_cli.formats.common import IMPORTED, Json, differences, kind_of
+from engage_cli.formats import shards
+from engage_cli.formats.common import IMPORTED, Json, kind_of, shared_differences
 from engage_cli.formats.histograms import Histograms, histograms_in
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
 
+TRACKS = "tracks.jsonl"
 KINDS = ("tubes", "scene", "pose", "face", "crops", "embedding")
 _ORDER = (*KINDS, "histogram", "images", "video")
 
@@ -74,9 +76,7 @@ class Features:
     @staticmethod
     def require(store: Readable, settings: Json, whose: str) -> None:
         """Refuse a store whose settings differ from `settings`, where both have one."""
-        both = [key for key in store.settings if key in settings]
-        found, wanted = ({key: side[key] for key in both} for side in (store.settings, settings))
-        if change := differences(found, wanted):
+        if change := shared_differences(store.settings, settings):
             raise EngageError(
                 f"{store.path} was made with other settings than {whose} ({change}). "
                 "Make it again with the same ones."
@@ -101,6 +101,17 @@ class Features:
             reporter.problem(InputError(where, cause))
         return headers
 
+    def missing_shards(self) -> str | None:
+        """Say in a sentence which shards the stores are without, if any."""
+        for kind in self.kinds:
+            own = [s for s in self.stores if isinstance(s, Store) and s.kind == kind]
+            if gaps := shards.missing(store.shards for store in own):
+                return (
+                    f"Only part of the data is used: {count(len(gaps), 'shard')} of "
+                    f"{some((store.path for store in own), 3)} not found: {some(gaps, 12)}."
+                )
+        return None
+
     def read(self, clip: str) -> dict[str, Entry]:
         return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._held[clip].items()}
 
@@ -122,7 +133,9 @@ def _check_alike(clip: str, held: list[tuple[Readable, Json]]) -> None:
 def kinds_in(paths: Sequence[StrPath]) -> dict[str, Json]:
     """Give the settings of each kind of store that the paths hold, finished or not."""
     roots = [read_attributes(store) or {} for path in paths for store in stores_in(Path(path))]
-    found = {str(kind_of(root)): root.get("settings", {}) for root in roots}
+    found: dict[str, Json] = {}
+    for root in roots:
+        found.setdefault(str(kind_of(root)), {}).update(root.get("settings", {}))
     return {**found, "histogram": {}} if any(histograms_in(Path(p)) for p in paths) else found
 
 

@@ -15,6 +15,7 @@ from PIL import Image
 from zarr.storage import LocalStore, StorePath
 
 from engage_cli.formats.common import Json, check_format
+from engage_cli.formats.shards import Shards
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 
 METADATA = "zarr.json"
@@ -87,6 +88,9 @@ class Store:
         if "clip" in root:
             raise UsageError(f"{path} is one clip inside a store. Give the whole store.")
         self.settings: Json = root["settings"]
+        self.provisional = bool(root.get("provisional"))
+        """It is empty, and lacks the settings that would have come with its first line."""
+        self.shards: Shards = root.get("shards", {})
         self.unfinished: list[str] = [
             job["input"] + (f" (shard {job['shard']})" if job["shard"] else "")
             for job in root.get("unfinished", [])

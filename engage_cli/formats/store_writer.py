@@ -1,7 +1,7 @@
 """Writing zarr stores, so that a clip is there whole or not at all.
 
 A clip is built in a scratch folder beside the store and renamed in. The root's `unfinished`
-attribute lists the inputs whose job has begun and not ended.
+attribute lists the inputs whose job has begun and not ended, and `shards` the shards that ended.
 """
 
 import json
@@ -17,6 +17,7 @@ import zarr
 from numpy.typing import DTypeLike
 from zarr.codecs import BloscCodec
 
+from engage_cli.formats import shards
 from engage_cli.formats.common import (
     Json,
     check_format,
@@ -24,6 +25,7 @@ from engage_cli.formats.common import (
     format_name,
     id_fault,
     other_settings,
+    shared_differences,
 )
 from engage_cli.formats.store import MAIN, METADATA, Entry, read_attributes, walk_clips
 from engage_cli.runtime import files
@@ -57,10 +59,17 @@ def _save(path: Path, data: Any, attrs: Json | None = None) -> None:
         array[...] = data
 
 
-def _write_group(path: Path, attrs: Json) -> None:
+def write_group(path: Path, attrs: Json) -> None:
     path.mkdir(exist_ok=True)
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
     (path / METADATA).write_text(json.dumps(metadata, indent=2))
+
+
+def root_attributes(kind: str, settings: Json, **state: object) -> Json:
+    """Of the `state`, a root holds only what is set."""
+    return {"format": format_name(kind), "settings": settings} | {
+        key: value for key, value in state.items() if value
+    }
 
 
 def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
@@ -83,6 +92,7 @@ class StoreWriter:
     """Adds clips to a store inside a `with` block, which marks it finished if nothing is raised.
 
     `inputs` and `shard` name the job, and `current` the recordings that its inputs hold.
+    `provisional` is for a job with no clips, which knows only some of the settings.
     Creating a writer only checks; entering it writes.
     """
 
@@ -95,6 +105,7 @@ class StoreWriter:
         shard: Shard | None = None,
         overwrite: bool = False,
         current: Collection[str] = (),
+        provisional: bool = False,
     ) -> None:
         files.refuse_input_as_output(path, inputs)
         self.path = path
@@ -102,6 +113,7 @@ class StoreWriter:
         self.settings = settings
         self.overwrite = overwrite
         self._current = current
+        self._provisional = provisional
         self._root = path.resolve()
         self._shard = str(shard) if shard else None
         self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
@@ -120,7 +132,8 @@ class StoreWriter:
                 f"{self.path} exists and is not a {self.kind} store. Choose another output."
             )
         check_format(root, self.path)
-        change = differences(root["settings"], self.settings)
+        loose = self._provisional or root.get("provisional")
+        change = (shared_differences if loose else differences)(root["settings"], self.settings)
         if change and not self.overwrite:
             raise other_settings(self.path, change)
         return None if change else root
@@ -140,22 +153,26 @@ class StoreWriter:
         if root := self._existing():
             files.backdate(self._root)
             known = root.get("unfinished", [])
-            self._set_unfinished(known + [job for job in jobs if job not in known])
+            if not self._provisional:
+                root.update(settings=self.settings, provisional=False)
+            self._update(root, unfinished=known + [job for job in jobs if job not in known])
             return
         if (self._root / METADATA).exists():
             if files.live_writers(self._root) > 1:
                 raise EngageError(f"{self.path} is being written with other settings. Wait for it.")
             self._discard(self._root)
         new = self._temporary()
-        _write_group(new, self._root_attrs(jobs))
+        state = {"provisional": self._provisional, "unfinished": jobs}
+        write_group(new, root_attributes(self.kind, self.settings, **state))
         files.backdate(new)
         new.replace(self._root)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack, files.writing(self.path), files.locked(self._root.parent):
             if kind is None:
-                jobs = (read_attributes(self._root) or {}).get("unfinished", [])
-                self._set_unfinished([job for job in jobs if not self._completes(job)])
+                root = read_attributes(self._root) or {}
+                jobs = [job for job in root.get("unfinished", []) if not self._completes(job)]
+                self._update(root, unfinished=jobs, shards=self._with_own(root.get("shards", {})))
             else:
                 files.backdate(self._root)
 
@@ -165,15 +182,19 @@ class StoreWriter:
         covered = any(given.is_relative_to(mine) for mine in self._inputs)
         return gone or (covered and self._shard in (None, job["shard"]))
 
-    def _root_attrs(self, jobs: list[Json]) -> Json:
-        attrs = {"format": format_name(self.kind), "settings": self.settings}
-        return {**attrs, "unfinished": jobs} if jobs else attrs
+    def _with_own(self, done: shards.Shards) -> shards.Shards:
+        key = shards.job_key(self._inputs)
+        if self._shard:
+            return shards.joined([done, {key: [self._shard]}])
+        # A job without a shard has done the work of every shard of its inputs.
+        return {other: own for other, own in done.items() if other != key}
 
-    def _set_unfinished(self, jobs: list[Json]) -> None:
+    def _update(self, root: Json, **changes: object) -> None:
+        state = {key: root.get(key) for key in ("provisional", "shards")} | changes
         new = self._temporary()
-        _write_group(new, self._root_attrs(jobs))
+        write_group(new, root_attributes(self.kind, root.get("settings", self.settings), **state))
         (new / METADATA).replace(self._root / METADATA)
-        (files.backdate if jobs else files.touch)(self._root)
+        (files.backdate if state["unfinished"] else files.touch)(self._root)
 
     def _temporary(self) -> Path:
         return self._scratch / uuid.uuid4().hex
@@ -231,7 +252,7 @@ class StoreWriter:
     def write(self, entry: Entry) -> None:
         with self.staging(entry.attrs) as path:
             if entry.extra:
-                _write_group(path, self.attributes(entry.attrs))
+                write_group(path, self.attributes(entry.attrs))
                 for name, data in {MAIN: entry.data, **entry.extra}.items():
                     _save(path / name, data)
             else:
@@ -262,7 +283,7 @@ class StoreWriter:
             attrs = read_attributes(self._root / parent)
             if attrs is None:
                 group = self._temporary()
-                _write_group(group, {})
+                write_group(group, {})
                 group.replace(self._root / parent)
             elif "clip" in attrs:
                 raise self._clash(header, f"lies inside the clip of {attrs['source']}")

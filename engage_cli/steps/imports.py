@@ -25,12 +25,15 @@ _KINDS = {".csv": "face", ".npy": "embedding", ".pt": "embedding"}
 _AXES = ["student", "step", "channel"]
 
 
-def _header(source: Source) -> Json:
+def _id(source: Source) -> str:
     # EngageNet names its features after the whole file, as in clip.mp4.pt.
     stem = Path(source.id)
     id = str(stem.with_suffix("")) if stem.suffix.casefold() in VIDEO_EXTENSIONS else source.id
-    id = unicodedata.normalize("NFC", id)
-    footage = IMPORTED + digest(source.path)
+    return unicodedata.normalize("NFC", id)
+
+
+def _header(source: Source) -> Json:
+    id, footage = _id(source), IMPORTED + digest(source.path)
     return {
         "clip": id,
         "recording": id,
@@ -126,7 +129,7 @@ def import_files(
     read, done, width = _faces if kind == "face" else _embedding, 0, None
     store = StoreWriter(Path(output), kind, settings, inputs, options.shard, options.overwrite)
     with store, options.reporter.progress("import", len(sources)) as advance:
-        for source in (source for source in sources if options.holds(source.id)):
+        for source in (source for source in sources if options.holds(_id(source))):
             with options.reporter.catching():
                 header = _header(source)
                 store.claim(header)

@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from engage_cli.formats.common import Json, differences, header_of, other_settings
-from engage_cli.formats.lines import dumps, first_kind, parse_line, refuse_foreign, write_text
+from engage_cli.formats.line_index import line_at, placed_lines
+from engage_cli.formats.lines import dumps, first_kind, refuse_foreign, write_text
 from engage_cli.runtime.files import locked, writing
 
 
@@ -33,16 +34,12 @@ class TrackJournal:
 
     def _lines(self, path: Path) -> Iterator[tuple[Json, int]]:
         """Yield the header and offset of each line of tracks that has today's settings."""
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            offset = 0
-            for number, raw in enumerate(file, 1):
-                if raw.strip():
-                    line = parse_line(raw, f"{path}, line {number}", "tracks")
-                    if not (change := differences(line["settings"], self.settings)):
-                        yield header_of(line), offset
-                    elif not self._overwrite:
-                        raise other_settings(path, change)
-                offset += len(raw)
+        with suppress(FileNotFoundError):
+            for line, offset in placed_lines(path, "tracks"):
+                if not (change := differences(line["settings"], self.settings)):
+                    yield header_of(line), offset
+                elif not self._overwrite:
+                    raise other_settings(path, change)
                 if path != self.path:
                     return
 
@@ -77,7 +74,7 @@ class TrackJournal:
                 for header, offset in self._lines(path)
                 if is_current(header)
             }
-            write_text((_line_at(*place[1:]) for place in sorted(places.values())), self.path)
+            write_text((line_at(*place[1:]) for place in sorted(places.values())), self.path)
             for entry in self._mine:
                 entry.unlink(missing_ok=True)
 
@@ -87,9 +84,3 @@ class TrackJournal:
             entry.unlink()
         with suppress(OSError):
             self._folder.rmdir()
-
-
-def _line_at(path: Path, offset: int) -> str:
-    with path.open("rb") as file:
-        file.seek(offset)
-        return file.readline().decode("utf-8-sig").rstrip() + "\n"

@@ -47,6 +47,11 @@ def tubes(
     headers = [header_of(attrs) for _, attrs in walk_clips(flows.path)]
     current = {header["recording"] for header in headers}
     claimed: set[str] = set()
+
+    def writer(combined: Json, provisional: bool = False) -> StoreWriter:
+        job = inputs, options.shard, options.overwrite, current
+        return StoreWriter(Path(output), "tubes", combined, *job, provisional)
+
     with ExitStack() as stack:
         for line in lines:
             if not options.holds(line["recording"]):
@@ -54,16 +59,7 @@ def tubes(
             seen.add(line["clip"])
             combined = _combine(line, flows, own)
             if store is None:
-                store = StoreWriter(
-                    Path(output),
-                    "tubes",
-                    combined,
-                    inputs,
-                    options.shard,
-                    options.overwrite,
-                    current,
-                )
-                stack.enter_context(store)
+                store = stack.enter_context(writer(combined))
             elif change := differences(combined, store.settings):
                 raise EngageError(
                     f"The tracks of {line['clip']} have other settings than the lines before "
@@ -79,6 +75,9 @@ def tubes(
                     continue
                 store.write(tubes_entry({**line, **header}, flows.read(line["clip"]), own))
                 done += 1
+        # If the shard has flow, no lines mean that a command upstream failed. It is then not done.
+        if options.shard and store is None and not any(map(options.holds, current)):
+            stack.enter_context(writer(part({**flows.settings, "tubes": own}, *STEPS), True))
     wanted = (header for header in headers if options.holds(header["recording"]))
     if left := [
         h["clip"] for h in wanted if h["clip"] not in seen and not (store and store.has(h))
