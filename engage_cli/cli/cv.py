@@ -28,6 +28,7 @@ def cv(
             "--ablate", help="Add the paper's ablation. Further scene stores add backbone rows."
         ),
     ] = False,
+    ray: shared.Ray = None,
 ) -> None:
     """Score a model on clips that it has never seen.
 
@@ -38,7 +39,7 @@ def cv(
     from engage_cli.report.tables import summary_text
     from engage_cli.workflows.crossval import cross_validate
 
-    design = replace(design, split=split, folds=folds)
+    design, run = replace(design, split=split, folds=folds), replace(run, ray=ray)
     metrics = cross_validate(
         features, output, design, methods[0], run, ablate, shared.command_line(), methods[1:]
     )

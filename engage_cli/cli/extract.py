@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ EXAMPLES = """
 engage extract clips/ -o features/
 engage extract clips/ -o part0/ --shard 0/4
 engage extract clips/ -o features/ --with pose,face
+engage extract clips/ -o features/ --ray local
 """
 
 
@@ -17,6 +19,7 @@ def extract(
     videos: shared.Videos,
     output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
     with_: step_flags.With = None,
+    ray: shared.Ray = None,
     preset: shared.Preset = None,
     window: shared.Window = None,
     detect_model: step_flags.Detector = None,
@@ -65,4 +68,5 @@ def extract(
         "face": {"rate": face_rate},
         "crops": {"of": crops_of, "rate": crops_rate, "size": crops_size},
     }
-    extract(videos, output, settings, run, ["tubes", "scene", *step_flags.further_steps(with_)])
+    kinds = ["tubes", "scene", *step_flags.further_steps(with_)]
+    extract(videos, output, settings, replace(run, ray=ray), kinds)

@@ -64,6 +64,13 @@ Target = Annotated[
         "it. Default: the point that their heads agree on.",
     ),
 ]
+Ray = Annotated[
+    str | None,
+    option(
+        metavar="ADDRESS",
+        help="Work on the Ray cluster at HOST:PORT, or with local on all GPUs of this machine.",
+    ),
+]
 ModelFile = Annotated[Path | None, option("--model", metavar="MODEL", help="A model from train.")]
 Exclude = Annotated[
     list[str] | None,

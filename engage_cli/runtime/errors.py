@@ -18,6 +18,11 @@ class InputError(EngageError):
 
     def __init__(self, name: str | Path, cause: str) -> None:
         super().__init__(f"{name}: {cause}")
+        self._parts = name, cause
+
+    def __reduce__(self) -> tuple[type["InputError"], tuple[str | Path, str]]:
+        """Let it travel between a cluster's processes."""
+        return type(self), self._parts
 
 
 @contextmanager

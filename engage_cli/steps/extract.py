@@ -3,21 +3,24 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.features import TRACKS
 from engage_cli.formats.lines import make_line, read_lines
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError
-from engage_cli.steps import tubes
+from engage_cli.runtime.pool import Pool, pool_at
+from engage_cli.steps import spread, tubes
 from engage_cli.steps.detect import DetectStep
 from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.flow import FlowStep
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.per_track import run_on_tracks, track_step
-from engage_cli.steps.runner import Pending, Runner, Step
+from engage_cli.steps.runner import Runner, Step
 from engage_cli.steps.scene import SceneStep
 from engage_cli.steps.settings import EXTRACT, PER_TRACK, part, resolve
 from engage_cli.steps.track import LineTracker, is_next_window
@@ -53,9 +56,17 @@ class Extraction:
             self.steps.append(SceneStep(self.settings["scene"], device))
         self.settings.update({step.name: step.settings for step in self.steps})
         self.tracker = LineTracker(self.settings)
+        self.given: dict[str, list[Json]] = {}
+        """By clip, the detections of the done windows that lead up to it."""
 
-    def results(self, pending: Pending | None = None) -> Iterator[tuple[Clip, Json]]:
-        return self.runner.run([*self.steps, FingerprintStep()], self.settings, pending)
+    def results(self) -> Iterator[tuple[Clip, Json]]:
+        return self.runner.run([*self.steps, FingerprintStep()], self.settings)
+
+    def finish(self, clip: Clip, results: Json) -> ClipFeatures:
+        """Give a clip's features, once the tracker has caught up with it."""
+        for detections in self.given.pop(clip.id):
+            self.tracker(detections)
+        return self.features(clip, results)
 
     def features(self, clip: Clip, results: Json) -> ClipFeatures:
         """Finish a clip's results. Clips must come in order, for the tracker."""
@@ -76,7 +87,7 @@ class _Folder:
 
     def __init__(self, path: Path, extraction: Extraction, span: Span | None) -> None:
         runner, settings = extraction.runner, extraction.settings
-        self.extraction, self.span = extraction, span or (0, math.inf)
+        self.span = span or (0, math.inf)
         self.stores = {
             kind: runner.writer(path / f"{kind}.zarr", kind, part(settings, *steps))
             for kind, steps in (("scene", ["scene"]), ("tubes", tubes.STEPS))
@@ -87,14 +98,13 @@ class _Folder:
         self.journal = None
         if "tubes" in self.stores:
             own, overwrite = part(settings, "detect", "track"), runner.options.overwrite
-            self.journal = TrackJournal(path / "tracks.jsonl", own, overwrite)
-        self._replays: dict[str, list[Json]] = {}
+            self.journal = TrackJournal(path / TRACKS, own, overwrite)
 
-    def pending(self, recording: Recording, clips: list[Clip]) -> list[Clip]:
+    def plan(self, recording: Recording, clips: list[Clip]) -> dict[str, list[Json]]:
         for store in self.stores.values():
             store.claim(recording.header)
         journal, (start, end) = self.journal, self.span
-        todo: list[Clip] = []
+        todo: dict[str, list[Json]] = {}
         done: list[Clip] = []  # The done windows that lead up to this one without a break.
         for clip in (c for c in clips if start < c.start + c.seconds and c.start < end):
             header = clip.header
@@ -104,20 +114,16 @@ class _Folder:
             if stored and (journal is None or journal.has(header)):
                 done += [clip] if journal else []
                 continue
-            if journal is None or all(journal.can_replay(before.header) for before in done):
-                self._replays[clip.id] = [before.header for before in done]
-            elif is_sound(clip):
+            todo[clip.id] = []
+            if journal and all(journal.can_replay(before.header) for before in done):
+                todo[clip.id] = [journal.detections(before.header) for before in done]
+            elif done and is_sound(clip):
                 # The tracker's state is gone, and only the windows before can bring it back.
-                todo += done
-            todo.append(clip)
+                todo.update({before.id: [] for before in done})
             done = []
         return todo
 
-    def commit(self, clip: Clip, results: Json) -> None:
-        for header in self._replays.pop(clip.id, []):
-            assert self.journal
-            self.extraction.tracker(self.journal.detections(header))
-        features = self.extraction.features(clip, results)
+    def commit(self, features: ClipFeatures) -> None:
         if self.journal and features.tracks and features.detections:
             self.journal.add(features.tracks, features.detections)
         for kind, store in self.stores.items():
@@ -142,15 +148,33 @@ def extract(
     `span` keeps to the windows between two times. `announce` says first how long it will take.
     """
     path, options = Path(output), options or RunOptions()
-    later = {track_step(kind): path / f"{kind}.zarr" for kind in PER_TRACK if kind in kinds}
-    for kind in later:  # What is missing for the second pass should not wait for the first.
-        _ = kind(resolve(settings, kind.name)[kind.name], options.device).network
-    kinds = {*kinds, "tubes"} if later else kinds
     if is_store(path) or (path.exists() and not path.is_dir()):
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
-    runner = Runner("extract", inputs, options)
-    folder = _Folder(path, Extraction(runner, settings, kinds), span)
-    runner.prepare(folder.extraction.steps)
+    # With a cluster this process only plans and writes, so it leaves the GPUs to the workers.
+    here = replace(options, device="cpu") if options.ray else options
+    later = {track_step(kind): path / f"{kind}.zarr" for kind in PER_TRACK if kind in kinds}
+    for kind in later:  # What is missing for the second pass should not wait for the first.
+        _ = kind(resolve(settings, kind.name)[kind.name], here.device).network
+    runner = Runner("extract", inputs, here)
+    extraction = Extraction(runner, settings, {*kinds, "tubes"} if later else kinds)
+    folder = _Folder(path, extraction, span)
+    with pool_at(options.ray, options.device, options.reporter) as pool:
+        _first_pass(path, folder, extraction, pool, announce)
+        if later:
+            files.backdate(path)
+            own = {source.id for source in runner.sources}
+            lines = read_lines([path / TRACKS], "tracks", allow_empty=True)
+            mine = (line for line in lines if line["recording"] in own)
+            run_on_tracks(later, mine, settings, here, runner.sources, inputs, pool)
+            files.touch(path)
+
+
+def _first_pass(
+    path: Path, folder: _Folder, extraction: Extraction, pool: Pool | None, announce: bool
+) -> None:
+    runner = extraction.runner
+    make = partial(Extraction, settings=extraction.settings, kinds=extraction.kinds)
+    runner.prepare(extraction.steps)
     try:
         with ExitStack() as stack:
             for store in reversed(folder.stores.values()):
@@ -158,9 +182,9 @@ def extract(
             files.backdate(path)
             if announce:
                 runner.announce(folder.last.seconds())
-            for clip, results in folder.extraction.results(folder.pending):
+            for features in spread.results(runner, extraction, make, folder.plan, pool):
                 with runner.options.reporter.catching():
-                    folder.commit(clip, results)
+                    folder.commit(features)
                 files.backdate(path)
             if folder.journal:
                 folder.journal.finish(folder.is_current)
@@ -173,10 +197,3 @@ def extract(
             files.backdate(path)
         elif folder.journal and not files.live_writers(folder.last.path):
             folder.journal.clear()
-    if later:
-        files.backdate(path)
-        own = {source.id for source in runner.sources}
-        lines = read_lines([path / "tracks.jsonl"], "tracks", allow_empty=True)
-        mine = (line for line in lines if line["recording"] in own)
-        run_on_tracks(later, mine, settings, options, runner.sources, inputs)
-        files.touch(path)

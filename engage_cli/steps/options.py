@@ -12,6 +12,8 @@ class RunOptions:
     shard: Shard | None = None
     overwrite: bool = False
     reporter: Reporter = field(default_factory=Reporter)
+    ray: str | None = None
+    """The cluster that `extract` and `cross_validate` work on: local, auto or HOST:PORT."""
 
     def holds(self, recording: str) -> bool:
         return self.shard is None or self.shard.holds(recording)

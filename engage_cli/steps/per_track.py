@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ import numpy as np
 from engage_cli.backbones.litert import Floats, Person, Picture, Region
 from engage_cli.formats.common import Json, differences, header_of
 from engage_cli.formats.store import Entry
+from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.errors import EngageError, InputError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.parallel import cores
-from engage_cli.steps.fingerprint import FingerprintStep
+from engage_cli.runtime.pool import Pool
+from engage_cli.steps import spread
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import part, resolve
@@ -114,6 +116,35 @@ def track_step(name: str) -> type[TrackStep]:
     return kind
 
 
+class _TrackPass:
+    def __init__(self, kinds: Sequence[type[TrackStep]], settings: Json, runner: Runner) -> None:
+        self.steps = [kind(settings[kind.name], runner.options.device) for kind in kinds]
+        self.settings = {**settings, **{step.name: step.settings for step in self.steps}}
+        self.given: dict[str, Json] = {}
+        for step in self.steps:
+            step.lines, _ = self.given, step.network
+
+    def finish(self, clip: Clip, results: Json) -> dict[str, Entry]:
+        del self.given[clip.id]
+        for step in self.steps:
+            results[step.name].attrs["fingerprint"] = results["fingerprint"]
+        return {step.name: results[step.name] for step in self.steps}
+
+
+def _write_empty(
+    kind: type[TrackStep],
+    output: StrPath,
+    settings: Json | None,
+    options: RunOptions,
+    inputs: Sequence[StrPath],
+) -> None:
+    """Record that a shard without lines is done."""
+    own = {kind.name: kind(resolve(settings, kind.name)[kind.name], options.device).settings}
+    job = inputs, options.shard, options.overwrite
+    with StoreWriter(Path(output), kind.name, own, *job, provisional=True):
+        options.reporter.note(f"{kind.name}: no clip is in this shard")
+
+
 def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOptions) -> list[Source]:
     paths = {line["recording"]: Path(line["source"]) for line in lines}
     given = {source.id: source for source in videos}
@@ -121,7 +152,7 @@ def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOption
     for id, path in paths.items():
         if id in given or path.is_file():
             sources.append(given.get(id) or replace(source_of(path), id=id))
-        else:
+        elif options.holds(id):
             options.reporter.problem(InputError(path, "is not there. Say where it is by --video"))
     return sources
 
@@ -133,6 +164,7 @@ def run_on_tracks(
     options: RunOptions | None = None,
     videos: Sequence[Source] = (),
     inputs: Sequence[StrPath] = ("-",),
+    pool: Pool | None = None,
 ) -> None:
     """Run steps into their stores, on one decode. `inputs` names where the lines come from.
 
@@ -140,6 +172,8 @@ def run_on_tracks(
     """
     options, by_clip = options or RunOptions(), {line["clip"]: line for line in lines}
     if not by_clip:
+        for kind, output in steps.items() if options.shard else ():
+            _write_empty(kind, output, settings, options, inputs)
         return
     common = part(next(iter(by_clip.values()))["settings"], "detect", "track")
     for clip, line in by_clip.items():
@@ -153,17 +187,15 @@ def run_on_tracks(
     own = resolve({**(settings or {}), **cutting}, *names)
     sources = _sources(by_clip.values(), videos, options)
     runner = Runner(" and ".join(names), inputs, options, sources=sources)
-    made = [kind(own[kind.name], options.device) for kind in steps]
-    stores = {}
-    for step, output in zip(made, steps.values(), strict=True):
-        step.lines, _ = by_clip, step.network
+    made, stores = _TrackPass(list(steps), own, runner), {}
+    for step, output in zip(made.steps, steps.values(), strict=True):
         combined = {**part(own), **common, step.name: step.settings}
         stores[step.name] = runner.writer(output, step.name, combined)
     waiting: dict[str, dict[str, Json]] = {source.id: {} for source in runner.sources}
     for clip, line in by_clip.items():
         waiting.get(line["recording"], {})[clip] = line
 
-    def pending(recording: Recording, clips: list[Clip]) -> list[Clip]:
+    def plan(recording: Recording, clips: list[Clip]) -> dict[str, Json]:
         wanted = waiting[recording.id]
         first = next(iter(wanted.values()))
         first["footage"] = footage = first["footage"] or recording.footage
@@ -176,15 +208,15 @@ def run_on_tracks(
             line["footage"] = footage
         for store in stores.values():
             store.claim(first)
-        bases = {clip: (line, basis_of(line)) for clip, line in wanted.items()}
-        clips = [clip for clip in clips if clip.id in wanted]
-        return [c for c in clips if not all(store.has(*bases[c.id]) for store in stores.values())]
+        bases = {c.id: (wanted[c.id], basis_of(wanted[c.id])) for c in clips if c.id in wanted}
+        done = {c for c in bases if all(store.has(*bases[c]) for store in stores.values())}
+        return {clip: wanted[clip] for clip in bases if clip not in done}
 
     with ExitStack() as stack:
         for store in stores.values():
             stack.enter_context(store)
-        for _, results in runner.run([*made, FingerprintStep()], own, pending):
+        make = partial(_TrackPass, list(steps), made.settings)
+        for entries in spread.results(runner, made, make, plan, pool):
             for name, store in stores.items():
-                results[name].attrs["fingerprint"] = results["fingerprint"]
                 with options.reporter.catching():
-                    store.write(results[name])
+                    store.write(entries[name])

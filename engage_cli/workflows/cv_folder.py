@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from engage_cli.formats.common import Json
@@ -31,14 +31,20 @@ class CvFolder:
             )
         self._ours = set(ours)
 
-    def fold(self, key: object, compute: Callable[[], Json]) -> Json:
-        """Give the result for `key`, which holds all that it depends on, computing it only once."""
+    def _fold(self, key: object) -> Path:
         name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]
-        path = self._folds / f"{name}.json"
-        if not path.exists():
-            write_text([json.dumps(compute())], path)
-            files.backdate(self.path)
-        return dict(json.loads(path.read_bytes()))
+        return self._folds / f"{name}.json"
+
+    def has(self, key: object) -> bool:
+        """Say whether a fold is done. `key` holds all that its result depends on."""
+        return self._fold(key).exists()
+
+    def save(self, key: object, result: Json) -> None:
+        write_text([json.dumps(result)], self._fold(key))
+        files.backdate(self.path)
+
+    def load(self, key: object) -> Json:
+        return dict(json.loads(self._fold(key).read_bytes()))
 
     def finish(self, texts: Mapping[str, str]) -> None:
         """Replace the results. metrics.json goes first and comes last, so it means "complete"."""

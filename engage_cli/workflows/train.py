@@ -52,7 +52,9 @@ def make_task(
     )
 
 
-def load_task(features: Features, study: Study, method: Method, options: RunOptions) -> Task:
+def read_study(
+    features: Features, study: Study, method: Method, options: RunOptions
+) -> tuple[Sequence[Example], Reader]:
     study.require_classes()
     reader = reader_for(features, method, options)
     crowded = [h["clip"] for h in study.headers if len(h.get("students", ())) > 1]
@@ -62,9 +64,12 @@ def load_task(features: Features, study: Study, method: Method, options: RunOpti
             f"{count(len(crowded), 'clip')} with several: {some(crowded, 3)}. "
             "Labels may name a track."
         )
-    return make_task(
-        load_examples(features, study.headers, reader, options), features, study, reader
-    )
+    return load_examples(features, study.headers, reader, options), reader
+
+
+def load_task(features: Features, study: Study, method: Method, options: RunOptions) -> Task:
+    examples, reader = read_study(features, study, method, options)
+    return make_task(examples, features, study, reader)
 
 
 def describe_study(study: Study) -> str:
@@ -92,6 +97,8 @@ def train(
     design, method, options = design or Design(), method or Method(), options or RunOptions()
     check_model_output(Path(output))
     features, reporter = open_features(paths, method, options), options.reporter
+    if gaps := features.missing_shards():
+        reporter.warn(gaps)
     study = Study(features.headers, design, reporter)
     everything = np.arange(len(study.clips))
     official = design.split == "official"
