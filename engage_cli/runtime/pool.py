@@ -76,7 +76,7 @@ class Pool:
         self._device, self._reporter = device, reporter
         self._workers: dict[tuple[str, int], Worker] = {}
         self._looked = -math.inf
-        self._losses = 0
+        self._losses, self._most_workers = 0, 0
 
     def run(
         self,
@@ -168,6 +168,7 @@ class Pool:
                 )
                 actor: Any = placed.remote("cuda" if gpus else "cpu", slot, slots)
                 self._workers[id, slot] = Worker(actor, actor.greet.remote(setup))
+        self._most_workers = max(self._most_workers, len(self._workers))
         if not self._workers:
             what = "a GPU" if self._device == "cuda" else "a CPU or a GPU"
             raise EngageError(f"No node of the Ray cluster has {what} to work on.")
@@ -176,7 +177,7 @@ class Pool:
         import ray
 
         self._losses += 1
-        if self._losses > _LOSSES_IN_A_ROW * len(self._workers):
+        if self._losses > _LOSSES_IN_A_ROW * self._most_workers:
             raise EngageError(
                 f"{self._losses} workers were lost in a row ({_cause(error)}). Are the nodes out "
                 "of memory? Put that right and run the same command again."
