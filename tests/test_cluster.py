@@ -20,8 +20,11 @@ from test_cv import classroom_set, results
 
 from engage_cli.formats.store import Store
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import Lost, Pool, pool_at
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.steps import spread
+from engage_cli.video.find import Source
 
 pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
@@ -115,6 +118,15 @@ def test_cv_outlives_a_worker_killed_halfway(engage, ray):
         torch.set_num_threads(threads)
     assert len(notes(".", "killed")) == said.count("A worker was lost") == 1
     assert results("many") == results("one")
+
+
+def test_a_video_that_a_node_cannot_see_ends_the_job(cluster):
+    gone = Source("gone", Path("/no/such/video.mp4"), 1)
+    with (
+        pool_at(cluster[0], "cpu", Reporter()) as pool,
+        pytest.raises(EngageError, match=r"cannot see /no/such/video\.mp4"),
+    ):
+        list(pool.run(partial(spread._worker, repr), [gone]))
 
 
 def test_only_the_item_that_kills_its_workers_is_given_up(cluster):

@@ -87,7 +87,7 @@ def test_empty_stdin_fails_except_in_a_shard(engage):
         failed = shell(f"true | engage {command}")
         assert failed.returncode == 1 and "stdin is empty" in failed.stderr
         assert shell(f"true | engage {command} --shard 1/2").returncode == 0
-    assert not Path("t.zarr").exists()
+    assert "0 from 0 recordings" in engage("show", "t.zarr").out
 
 
 def test_head_ends_a_pipe_quietly(tmp_path):
