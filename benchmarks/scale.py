@@ -7,6 +7,7 @@ Both use synthetic input. `long` shrinks the networks' pictures so that it ends 
 laptop; what it shows is how cost grows with length, not the cost itself.
 """
 
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -21,7 +22,9 @@ from engage_cli.formats import fingerprint
 from engage_cli.formats.features import Features
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design, Study
+from engage_cli.runtime.parallel import cores
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.synthetic import Classroom
 from engage_cli.workflows.train import load_task
@@ -62,43 +65,56 @@ def long_recording(scratch):
         print(f"| `{name}` | {own[0]:.1f} | {own[1]:.0f} | {own[2]:.1f} | {own[3]:.0f} |")
 
 
-def many_clips(scratch, clips=7000, recordings=70):
+RECORDINGS = 70
+
+
+def write_many(folder, clips):
+    """Write synthetic features of 9 students, which tell a little of the class."""
+    with multiprocessing.get_context("spawn").Pool(cores()) as pool:
+        pool.starmap(_write_some, [(folder, range(n, clips, cores()), n) for n in range(cores())])
+
+
+def _write_some(folder, numbers, part):
     random, settings = np.random.default_rng(0), {"preset": "default", "window": 10}
+    rooms = random.standard_normal((RECORDINGS, 12, 16))
+    rooms = 128 + 300 * ndimage.gaussian_filter(rooms, (0, 1.5, 1.5))
+    scenes = random.standard_normal((RECORDINGS, 4, 85, 384)).astype(np.float16)
     channels = [*(f"flow{n}" for n in range(27)), "x1", "y1", "x2", "y2", "present"]
-    tokens = random.random((9, 50, 32), np.float32)
-    tokens[..., 27:] = (0.1, 0.2, 0.3, 0.6, 1)
-    scene = random.standard_normal((4, 85, 384)).astype(np.float16)
-    rooms = 128 + 300 * ndimage.gaussian_filter(
-        random.standard_normal((recordings, 12, 16)), (0, 1.5, 1.5)
-    )
     motion = {"channels": channels, "students": list(range(9)), "rate": 5}
     grid = {"grid": [7, 12], "times": [1, 4, 6, 9], "region": [0, 0, 1280, 720]}
+    job = [folder / f"part{part}"]
     with (
-        StoreWriter(scratch / "tubes.zarr", "tubes", settings) as tubes,
-        StoreWriter(scratch / "scene.zarr", "scene", settings) as scenes,
+        StoreWriter(folder / "tubes.zarr", "tubes", settings, job) as tubes,
+        StoreWriter(folder / "scene.zarr", "scene", settings, job) as scene,
     ):
-        for n in range(clips):
-            name = f"{n % 3}/view{n}"
-            thumbnails = (rooms[n % recordings] + random.normal(0, 2, (51, 12, 16))).clip(0, 255)
-            own = {
-                "thumbnails": fingerprint.pack(thumbnails.astype(np.uint8)),
-                "rate": 30,
-                "codec": "h264",
-                "size": [1280, 720],
-            }
+        for n in numbers:
+            name, random = f"{n % 3}/view{n}", np.random.default_rng(n)
+            tokens = random.random((9, 50, 32), np.float32) * float(
+                np.exp(random.normal(n % 3 - 4, 0.7))
+            )
+            tokens[..., 27:] = (0.1, 0.2, 0.3, 0.6, 1)
+            thumbnails = (rooms[n % RECORDINGS] + random.normal(0, 2, (51, 12, 16))).clip(0, 255)
+            own = {"rate": 30, "codec": "h264", "size": [1280, 720]}
+            own["thumbnails"] = fingerprint.pack(thumbnails.astype(np.uint8))
             header = dict.fromkeys(("clip", "recording", "source", "footage"), name)
             header.update(start=0, seconds=10, size=[1280, 720], fingerprint=own)
             tubes.write(Entry({**header, **motion}, tokens))
-            scenes.write(Entry({**header, **grid}, scene))
+            own = scenes[n % RECORDINGS] + random.normal(0.02 * (n % 3), 1, 384).astype(np.float16)
+            scene.write(Entry({**header, **grid}, own))
+
+
+def many_clips(scratch):
+    write_many(scratch, 7000)
     seconds, memory = timed("engage audit . -o groups.csv", scratch)
     groups = {row.split(",")[1] for row in (scratch / "groups.csv").read_text().splitlines()[1:]}
     print(
         f"engage audit: {seconds:.1f} s, {memory:.0f} MB, "
-        f"{len(groups)} groups for {recordings} recordings"
+        f"{len(groups)} groups for {RECORDINGS} recordings"
     )
     began, options = time.perf_counter(), RunOptions()
     features = Features([scratch], options.reporter)
-    load_task(features, Study(features.headers, Design(split="random"), options.reporter), options)
+    study = Study(features.headers, Design(split="random"), options.reporter)
+    load_task(features, study, Method(), options)
     print(f"Loading for training: {time.perf_counter() - began:.1f} s")
 
 

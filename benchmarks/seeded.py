@@ -13,6 +13,8 @@ def seeded_network(name):
     if name == "faster_rcnn":
         network = models.detection.fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None)
         network.roi_heads.box_predictor.cls_score.bias.data[1] = 6.5  # So that it finds people.
+    elif name == "keypoint_rcnn":
+        network = models.detection.keypointrcnn_resnet50_fpn(weights=None, weights_backbone=None)
     else:
         family = models.optical_flow if "raft" in name else models.video
         network = getattr(family, {"raft": "raft_large"}.get(name, name))()
@@ -26,7 +28,7 @@ def seeded_network(name):
 
 
 def save_seeded_weights(folder):
-    for name in ("faster_rcnn", "raft", "r3d_18", "r2plus1d_18"):
+    for name in ("faster_rcnn", "keypoint_rcnn", "raft", "r3d_18", "r2plus1d_18"):
         torch.save(seeded_network(name).state_dict(), folder / f"{name}.pth")
     return folder
 

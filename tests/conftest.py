@@ -61,6 +61,21 @@ def raft_small():
 
 
 @pytest.fixture(scope="session")
+def mediapipe():
+    pytest.importorskip("ai_edge_litert")
+    if not (_folder("ENGAGE_MODELS") / "face_landmarker.task").exists():
+        pytest.skip("MediaPipe's models are not in $ENGAGE_MODELS")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A folder of very small seeded checkpoints, each named after its architecture."""
+    from fakes import save_tiny_backbones
+
+    return save_tiny_backbones(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
 def seeded_folder(tmp_path_factory):
     from seeded import save_seeded_weights
 

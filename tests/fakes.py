@@ -1,6 +1,7 @@
 """Synthetic inputs and stand-in networks."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import av
@@ -87,6 +88,31 @@ def use_quick_networks(setattr):
     setattr(detect, "load_detector", _RedDetector)
     setattr(scene, "ImageEncoder", _ColourEncoder)
     setattr(Weights, "digest", lambda self: "quick")
+
+
+def save_tiny_backbones(folder):
+    import timm
+    import transformers as hub
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    swin = hub.SwinConfig(
+        image_size=32, embed_dim=8, depths=[1, 1], num_heads=[1, 2], window_size=4
+    )
+    for name, network in {
+        "vit": hub.ViTForImageClassification(hub.ViTConfig(**shape, intermediate_size=32)),
+        "deit": hub.DeiTForImageClassification(hub.DeiTConfig(**shape, intermediate_size=32)),
+        "swin": hub.SwinForImageClassification(swin),
+    }.items():
+        network.save_pretrained(folder / name)
+        hub.ViTImageProcessor().save_pretrained(folder / name)
+    (folder / "resnet18").mkdir()
+    network = timm.create_model("test_resnet")
+    save_file(network.state_dict(), folder / "resnet18/model.safetensors")
+    config = {"architecture": "test_resnet", "pretrained_cfg": network.pretrained_cfg}
+    (folder / "resnet18/config.json").write_text(json.dumps(config))
+    return folder
 
 
 def header(clip, start=0.0, seconds=2.0, recording=None):

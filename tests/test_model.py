@@ -58,7 +58,7 @@ def joined(batches, students, steps):
         )
         for b in batches
     ]
-    return Batch(*map(torch.cat, zip(*parts, strict=True)))
+    return Batch(*map(torch.cat, zip(*(part[:5] for part in parts), strict=True)))
 
 
 VARIANTS = [{"temporal": name} for name in ("transformer", "lstm", "cnn", "none")]

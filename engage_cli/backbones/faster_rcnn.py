@@ -4,14 +4,16 @@ Its own forward picks proposals and boxes picture by picture, waiting for the de
 pools in float32 from copies of the features. This gives the same people.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from torchvision.models.detection.image_list import ImageList
-from torchvision.ops import nms
 
 from engage_cli.backbones import loading
+from engage_cli.backbones.gather import weighted_rows
 from engage_cli.runtime.device import half_precision
 from engage_cli.runtime.weights import Weights
 
@@ -37,17 +39,16 @@ def suppress(boxes: Tensor, alive: Tensor, overlap: float) -> Tensor:
     beats = beats.triu_(1).to(torch.float16 if boxes.is_cuda else torch.float32)
     kept = alive
     while True:
-        for _ in range(4):
+        for _ in range(8):
             before, kept = kept, alive & ((kept[:, None].to(beats.dtype) @ beats)[:, 0] == 0)
         if torch.equal(before, kept):
             return kept
 
 
-def pool(levels: list[Tensor], boxes: Tensor) -> Tensor:
+def pool(levels: list[Tensor], shapes: Tensor, boxes: Tensor) -> Tensor:
     """Multi-scale RoIAlign of boxes (B, N, 4), as weighted sums of rows. Gives (B N, 7 x 7 x C)."""
     sides = (boxes[..., 2:] - boxes[..., :2]).clamp_min(1e-6)
     level = (4 + (sides.prod(2).sqrt() / 224).log2() + 1e-6).floor().clamp(2, 5).long() - 2
-    shapes = torch.tensor([own.shape[:1:-1] for own in levels], device=boxes.device)
     cells = shapes.prod(1)
     first = (cells.cumsum(0) - cells)[level] + cells.sum() * torch.arange(
         len(boxes), device=boxes.device
@@ -66,8 +67,7 @@ def pool(levels: list[Tensor], boxes: Tensor) -> Tensor:
     rows = (starts[:, :, :, None, :, None] + x[:, :, None, :, None]).flatten(4).flatten(0, 3)
     weights = (down[:, :, :, None, :, None] * across[:, :, None, :, None]).view(rows.shape)
     table = torch.cat([own.permute(0, 2, 3, 1).flatten(1, 2) for own in levels], 1).flatten(0, 1)
-    pooled = F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
-    return pooled.view(boxes.shape[0] * boxes.shape[1], -1)
+    return weighted_rows(table, rows, weights).view(boxes.shape[0] * boxes.shape[1], -1)
 
 
 class FasterRcnn:
@@ -81,7 +81,7 @@ class FasterRcnn:
         self.model, self.score = loading.for_inference(model, device), score
 
     def working_bytes(self, height: int, width: int) -> float:
-        return 350e6
+        return 220e6
 
     def __call__(self, pictures: Tensor) -> list[tuple[Tensor, Tensor]]:
         heads, own = self.model.roi_heads, pictures.shape[1:3]
@@ -89,61 +89,57 @@ class FasterRcnn:
         scale = min(800 / min(own), 1333 / max(own))
         pixels = F.interpolate(pixels, None, scale, "bilinear", recompute_scale_factor=True)
         height, width = pixels.shape[2:]
-        limits = pixels.new_tensor([width, height] * 2)
         pixels = F.pad(pixels, (0, -width % 32, 0, -height % 32))
+        # All constants go to the device now. Later, each would wait for the backbone to finish.
+        limits, sides = pixels.new_tensor([[width, height] * 2, own[::-1] * 2])
+        cells = [[-(-side // (4 << n)) for side in pixels.shape[2:]] for n in range(5)]
+        shapes = [pixels.new_empty(0, 0, *shape) for shape in cells]
+        anchors = self.model.rpn.anchor_generator(ImageList(pixels, [(height, width)]), shapes)[0]
+        grids = pixels.new_tensor(cells[:4]).flip(1).long()
         with half_precision(pixels.device):
             levels = list(self.model.backbone(pixels).values())
-            found = self.model.rpn.head(levels)
-        proposals, real = self._propose(
-            ImageList(pixels, [(height, width)]), levels, *found, limits
-        )
-        pooled = pool(levels[:4], proposals)
+            logits, changes = self.model.rpn.head(levels)
+        proposals, real = self._propose(anchors, logits, changes, limits)
+        pooled = pool(levels[:4], grids, proposals)
         with half_precision(pixels.device):
             logits, changes = heads.box_predictor(heads.box_head(pooled))
-        changes = changes[:, 4 * _PERSON : 4 * _PERSON + 4].float()
-        boxes = heads.box_coder.decode_single(changes, proposals.flatten(0, 1))
-        boxes = torch.minimum(boxes.clamp_min(0), limits).view_as(proposals)
+        changes = changes[:, 4 * _PERSON : 4 * _PERSON + 4].view_as(proposals)
         scores = logits.float().softmax(1)[:, _PERSON].view_as(real) * real
-        scores = scores * (boxes[..., 2:] - boxes[..., :2] >= 1e-2).all(2)
-        people = []
-        for one, sure in zip(
-            (boxes / limits * limits.new_tensor(own[::-1] * 2)).cpu(), scores.cpu(), strict=True
-        ):
-            one, sure = one[sure > self.score], sure[sure > self.score]
-            kept = nms(one, sure, heads.nms_thresh)[:_MOST_PEOPLE]
-            people.append((one[kept], sure[kept]))
-        return people
+        scores, order = scores.sort(descending=True)
+        boxes = _decode(heads.box_coder, changes, proposals, limits).take_along_dim(
+            order[..., None], 1
+        )
+        alive = (scores > self.score) & (boxes[..., 2:] - boxes[..., :2] >= 1e-2).all(2)
+        kept = suppress(boxes, alive, heads.nms_thresh)
+        kept = (kept & (kept.cumsum(1) <= _MOST_PEOPLE)).cpu()
+        counts, boxes = kept.sum(1).tolist(), boxes / limits * sides
+        return list(
+            zip(boxes.cpu()[kept].split(counts), scores.cpu()[kept].split(counts), strict=True)
+        )
 
     def _propose(
-        self,
-        images: ImageList,
-        levels: list[Tensor],
-        logits: list[Tensor],
-        changes: list[Tensor],
-        limits: Tensor,
+        self, anchors: Tensor, logits: list[Tensor], changes: list[Tensor], limits: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Give the best 1,000 proposals of each picture, and which of them are no padding."""
         rpn, parts = self.model.rpn, []
-        # In float32, which the generator takes from the features that it is given.
-        shapes = [limits.new_empty(0, 0, *own.shape[2:]) for own in levels]
-        anchors = rpn.anchor_generator(images, shapes)[0].split([own[0].numel() for own in logits])
-        for own, change, anchor in zip(logits, changes, anchors, strict=True):
-            scores, best = (
-                own.permute(0, 2, 3, 1).flatten(1).float().topk(min(_PROPOSALS, len(anchor)))
-            )
-            change = (
-                change.permute(0, 2, 3, 1)
-                .reshape(len(own), -1, 4)
-                .take_along_dim(best[..., None], 1)
-            )
-            boxes = rpn.box_coder.decode_single(
-                change.flatten(0, 1).float(), anchor[best.flatten()]
-            )
-            boxes = torch.minimum(boxes.clamp_min(0), limits).view_as(change)
-            kept = suppress(
-                boxes, (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(2), rpn.nms_thresh
-            )
-            parts.append((boxes, scores.masked_fill(~kept, -torch.inf)))
-        boxes, scores = (torch.cat(part, 1) for part in zip(*parts, strict=True))
-        scores, best = scores.topk(_PROPOSALS)
+        by_level = anchors.split([own[0].numel() for own in logits])
+        for own, change, anchor in zip(logits, changes, by_level, strict=True):
+            scores = own.permute(0, 2, 3, 1).flatten(1).float()
+            scores, best = F.pad(scores, (0, _PROPOSALS), value=-torch.inf).topk(_PROPOSALS)
+            best = best.clamp_max(len(anchor) - 1)
+            change = change.permute(0, 2, 3, 1).reshape(len(own), -1, 4)
+            parts.append((scores, change.take_along_dim(best[..., None], 1), anchor[best]))
+        scores, change, anchor = (torch.cat(part, 1) for part in zip(*parts, strict=True))
+        boxes = _decode(rpn.box_coder, change, anchor, limits)
+        alive = scores.isfinite() & (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(2)
+        kept = suppress(boxes.view(-1, _PROPOSALS, 4), alive.view(-1, _PROPOSALS), rpn.nms_thresh)
+        scores, best = scores.masked_fill(~kept.view_as(scores), -torch.inf).topk(_PROPOSALS)
         return boxes.take_along_dim(best[..., None], 1), scores.isfinite()
+
+
+def _decode(coder: Any, changes: Tensor, boxes: Tensor, limits: Tensor) -> Tensor:
+    """Move and scale boxes as torchvision's coder does, and clip them to the picture."""
+    sides, (shift, _, growth, _) = boxes[..., 2:] - boxes[..., :2], coder.weights
+    centres = boxes[..., :2] + sides * (0.5 + changes[..., :2].float() / shift)
+    half = sides / 2 * (changes[..., 2:].float() / growth).clamp_max(coder.bbox_xform_clip).exp()
+    return torch.minimum(torch.cat([centres - half, centres + half], 2).clamp_min(0), limits)

@@ -1,6 +1,5 @@
 """Loading pretrained weights strictly, and readying a network for inference."""
 
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -114,11 +113,7 @@ def for_inference(model: nn.Module, device: torch.device) -> Any:
     for module in model.modules():
         if isinstance(module, nn.Conv2d):
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
-    if (
-        device.type == "cuda"
-        and torch.backends.cudnn.is_available()
-        and not os.environ.get("NOFUSE")
-    ):
+    if device.type == "cuda" and torch.backends.cudnn.is_available():
         for module in model.modules():
             if type(module).__name__ == "Bottleneck" and _is_plain(module):
                 module.forward = partial(_fused_bottleneck, module.half())  # type: ignore[method-assign]

@@ -15,8 +15,6 @@ def tune_process() -> None:
     # OpenMP's threads spin for long while they wait. Beside a decoder, or the next command of a
     # pipe, they then keep the very thread that they wait for off its core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    # A decoder needs the GIL for a moment at every frame, and would wait 5 ms for it by default.
-    sys.setswitchinterval(float(os.environ.get("SWI", 0.0005)))
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # glibc hands each large tensor back to the kernel, which must then clear it anew.
         mallopt(_M_MMAP_MAX, 0)

@@ -57,7 +57,7 @@ def agreed_target(heads: Sequence[Floats], present: Sequence[Floats]) -> Floats 
     rays, starts = _spread(known, _RAYS), _spread(known, _GUESSES)
     reach = _DISTANCES[:, None, None] * head_direction(starts[:, 3:5])
     guesses = (starts[:, :3] + reach).reshape(-1, 3)
-    merits = [np.exp(-((angle_to(rays, guess) / CONE) ** 2)).sum() for guess in guesses]
+    merits = [np.exp(-((2 * angle_to(rays, guess) / CONE) ** 2)).sum() for guess in guesses]
     best: Floats = guesses[np.argmax(merits)]
     agree = angle_to(rays, best) < CONE
     alike = np.linalg.norm(head_direction(rays[agree, 3:5]).mean(0))

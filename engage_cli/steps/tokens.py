@@ -49,13 +49,19 @@ def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
     return np.asarray(covered / np.maximum(covered.sum(2, keepdims=True), 1e-9), np.float32)
 
 
-def _resize_weights(low: Floats, high: Floats, length: int) -> Floats:
-    """Give (steps, 128, length): a crop to whole pixels and a bilinear resize (equations 4, 5)."""
+def _resize_weights(low: Floats, high: Floats, length: int, cells: int = TUBE_SIDE) -> Floats:
+    """Give (steps, cells, length): a crop to whole pixels and a bilinear resize (equations 4, 5).
+
+    Fewer `cells` than 128 are means of those.
+    """
     first = np.floor(low + 1e-6).clip(0, length - 1)[:, None]
     last = np.maximum(np.ceil(high - 1e-6).clip(max=length)[:, None] - 1, first)
     places = first + (np.arange(TUBE_SIDE) + 0.5) * (last + 1 - first) / TUBE_SIDE - 0.5
-    places = places.clip(first, last).astype(np.float32)
-    return np.asarray(np.maximum(0, 1 - np.abs(places[..., None] - np.arange(length, dtype="f"))))
+    before, share = np.divmod(places.clip(first, last).ravel(), 1)
+    bins = np.arange(places.size) // (TUBE_SIDE // cells) * (length + 1) + before.astype(int)
+    shape = len(low), cells, length + 1
+    weights = np.bincount(np.r_[bins, bins + 1], np.r_[1 - share, share], math.prod(shape))
+    return (weights.reshape(shape)[..., :-1] * cells / TUBE_SIDE).astype(np.float32)
 
 
 def _pool(fields: Floats, rows: Floats, columns: Floats) -> Floats:
@@ -105,16 +111,16 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
     for number, (boxes, present) in enumerate(placed):
         present[flow.attrs["gaps"]] = False
         x1, y1, x2, y2 = ((boxes - np.tile(region[:2], 2)) * to_grid).T  # Equation 3.
-        if settings["full"] or not grid:
-            rows, columns = _resize_weights(y1, y2, height), _resize_weights(x1, x2, width)
         if settings["full"]:
+            rows, columns = _resize_weights(y1, y2, height), _resize_weights(x1, x2, width)
             full[number, present] = _pool(fields, rows, columns)[present]
         if grid:
             weights = cell_weights(y1, y2, grid, height), cell_weights(x1, x2, grid, width)
             motion = _pool(velocity, *weights).reshape(steps, -1) / (boxes[:, 3:] - boxes[:, 1:2])
             values = np.concatenate([motion, boxes / np.tile(line["size"], 2)], 1)
         else:
-            values = _pool(fields, *(w.mean(1, keepdims=True) for w in (rows, columns)))[..., 0, 0]
+            weights = _resize_weights(y1, y2, height, 1), _resize_weights(x1, x2, width, 1)
+            values = _pool(fields, *weights)[..., 0, 0]
         tokens[number, present] = np.concatenate([values, np.ones((steps, 1))], 1)[present]
     attrs = {
         **header_of(line),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,23 +80,25 @@ def fit_adapted(
     method: Method,
     how: str,
     on_epoch: Callable[[Json], None] = lambda _: None,
-) -> list[tuple[Model, Task]]:
-    """Give the model before and after, each with a task whose last rows are the target's."""
-    fold, task = Fold(np.arange(len(source)), np.arange(0)), make_task([*source, *target])
-    before, _ = fit(task, fold, method, on_epoch)
+    before: Model | None = None,
+) -> tuple[Model, Task]:
+    """Give the model, and its task, whose last rows are the target's.
+
+    `before` is the source's own model, if that is trained already.
+    """
+    fold = Fold(np.arange(len(source)), np.arange(0))
     if how in alignment.METHODS:
-        moved = make_task([*alignment.align(source, target, how), *target])
-        after = fit(moved, fold, method, on_epoch)[0], moved
+        task = make_task([*alignment.align(source, target, how), *target])
+        model, _ = fit(task, fold, method, on_epoch)
     else:
+        task = make_task([*source, *target])
         objective = objectives.jan if how == "jan" else objectives.Wasserstein
         adaptation = Adaptation(objective, np.arange(len(source), len(task.data)))
-        start, stage = (
-            before if how == "wasserstein" else None,
-            _second_stage(task, fold, method, how),
-        )
-        after = fit(task, fold, stage, on_epoch, adaptation, start)[0], task
-    after[0].description["training"]["adapted"] = {"method": how, "clips": len(target)}
-    return [(before, task), after]
+        start = (before or fit(task, fold, method, on_epoch)[0]) if how == "wasserstein" else None
+        stage = _second_stage(task, fold, method, how)
+        model, _ = fit(task, fold, stage, on_epoch, adaptation, start)
+    model.description["training"]["adapted"] = {"method": how, "clips": len(target)}
+    return model, task
 
 
 def _points(model: Model, task: Task, rows: Floats, how: str) -> Floats:
@@ -141,22 +144,23 @@ def adapt(
     reporter.note(f"adapt: {train.describe_study(study)}; {len(headers)} unlabelled")
     labelled = train.load_examples(ours, study.headers, reader, options)
     unlabelled = train.load_examples(theirs, headers, reader, options)
+    make_task = partial(train.make_task, features=theirs, study=study, reader=reader)
     with reporter.progress("adapt", 1) as advance:
-        stages = fit_adapted(
-            labelled,
-            unlabelled,
-            lambda examples: train.make_task(examples, theirs, study, reader),
-            method,
-            how,
-            lambda epoch: advance(0, train.epoch_status(epoch)),
-        )
-    stages[1][0].save(path)
+
+        def on_epoch(epoch: Json) -> None:
+            advance(0, train.epoch_status(epoch))
+
+        task = make_task([*labelled, *unlabelled])
+        before, _ = fit(task, Fold(np.arange(len(labelled)), np.arange(0)), method, on_epoch)
+        after = fit_adapted(labelled, unlabelled, make_task, method, how, on_epoch, before)
+    stages = (before, task), after
+    after[0].save(path)
     random, first = np.random.default_rng(method.seed), len(labelled)
     shown = [random.permutation(n)[:_MOST_POINTS] for n in (first, len(unlabelled))]
     found: Json = {"method": how, "arch": method.arch, "source": first, "target": len(unlabelled)}
     found.update(classes=study.classes, scores={}, points={}, shares={})
-    for name, (model, task) in zip(("before", "after"), stages, strict=True):
-        found["points"][name] = _points(model, task, np.r_[shown[0], first + shown[1]], how)
+    for name, (model, own_task) in zip(("before", "after"), stages, strict=True):
+        found["points"][name] = _points(model, own_task, np.r_[shown[0], first + shown[1]], how)
         clips = (theirs.read(clip) for clip in theirs.headers)
         lines = predict_clips(model, reader, clips, options)
         said = [line["label"] for line in lines]

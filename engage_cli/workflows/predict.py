@@ -1,6 +1,7 @@
 """Predictions from stores of features, or straight from video."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -37,14 +38,18 @@ def predict(
     about, given = loaded.description, kinds_given(paths)
     reader = Reader(about["arch"], about["choices"], about["inputs"], device)
     streams = given == {"video"} and set(about["inputs"]) <= _ONE_PASS
-    clips = (_streamed if streams else _stored)(paths, about, str(model), options)
-    if kept is not None:
-        clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
     total = unfamiliar = 0
-    while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
-        for line in predict_clips(loaded, reader, batch, options):
-            total, unfamiliar = total + 1, unfamiliar + line["unfamiliar"]
-            yield line
+    with ExitStack() as stack:  # It keeps extracted pictures until the last one has been read.
+        if streams:
+            clips = _streamed(paths, about, str(model), options)
+        else:
+            clips = _stored(paths, about, str(model), options, stack)
+        if kept is not None:
+            clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
+        while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
+            for line in predict_clips(loaded, reader, batch, options):
+                total, unfamiliar = total + 1, unfamiliar + line["unfamiliar"]
+                yield line
     if unfamiliar:
         options.reporter.note(
             f"predict: marked as unfamiliar, since they are unlike anything in training: "
@@ -69,7 +74,7 @@ def predict_clips(
 
 
 def _stored(
-    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
+    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions, stack: ExitStack
 ) -> Iterator[Entries]:
     kinds, given, settings = list(model["inputs"]), kinds_given(paths), dict(model["settings"])
     if len(kinds) == 1 and kinds[0] in PICTURES and "images" in given:
@@ -78,26 +83,12 @@ def _stored(
         raise UsageError(f"{name} does not read images. Give video, or features.")
     elif kinds == ["images"]:
         kinds, settings = ["crops"], {}
-    if kinds in (["images"], ["video"]) or are_features(paths):
-        yield from _read(paths, kinds, settings, name, options, model["recipe"].get("crop"))
-        return
-    needed, extracted = extraction_for(model, name)
-    with features_of(paths, needed, extracted, options) as folder:
-        yield from _read(folder, kinds, settings, name, options)
-
-
-def _read(
-    paths: Sequence[StrPath],
-    kinds: list[str],
-    settings: Json,
-    name: str,
-    options: RunOptions,
-    crop: str | None = None,
-) -> Iterator[Entries]:
-    features = open_inputs(paths, kinds, name, options, settings)
+    if kinds not in (["images"], ["video"]) and not are_features(paths):
+        paths = stack.enter_context(features_of(paths, *extraction_for(model, name), options))
+    features, crop = open_inputs(paths, kinds, name, options, settings), model["recipe"].get("crop")
     for store in features.stores:
         features.require(store, settings, "the model's features")
-        if crop and not settings and store.settings.get("crops", {}).get("of", crop) != crop:
+        if not settings and store.settings.get("crops", {}).get("of", crop) != crop:
             raise EngageError(f"{name} reads crops of a {crop}, and {store.path} has others.")
     for clip, header in features.headers.items():
         if options.holds(header["recording"]):

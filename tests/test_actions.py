@@ -1,0 +1,148 @@
+"""The histogram of actions, on synthetic skeletons."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from fakes import header
+from safetensors.numpy import load_file
+
+from engage_cli.formats import cues
+from engage_cli.formats.lines import dumps, make_line
+from engage_cli.formats.store import Entry
+from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.learning import classical
+from engage_cli.learning.resampling import edited, rebalance
+from engage_cli.models.posec3d import heat_maps
+
+SETTINGS = {"preset": "default", "window": 10}
+FACE = [(0, -60), (8, -68), (-8, -68), (20, -62), (-20, -62)]
+BODY = np.c_[[*FACE, (50, 0), (-50, 0), (60, 70), (-60, 70), (20, 90), (-20, 90)], np.ones(11)]
+
+
+def write_poses(path, clips):
+    """Take {clip: (students, steps), true where the hand is up}, at five steps a second."""
+    random = np.random.default_rng(0)
+    with StoreWriter(Path(path), "pose", SETTINGS) as store:
+        for clip, raised in clips.items():
+            points = np.tile(BODY, (*np.shape(raised), 1, 1))
+            points[np.array(raised, bool), 9, :2] = 80, -90
+            points[..., :2] += 300 + random.normal(0, 3, points[..., :2].shape)
+            students, steps = np.shape(raised)
+            start = float(clip.partition("@")[2] or 0)
+            attrs = {
+                **header(clip, start, steps / 5),
+                "students": list(range(1, students + 1)),
+                "prominence": [1] * students,
+                "times": ((np.arange(steps) + 0.5) / 5).tolist(),
+                "channels": [*cues.POSE, *cues.LAST],
+            }
+            data = np.dstack([points.reshape(students, steps, 33), np.ones((students, steps, 2))])
+            store.write(Entry(attrs, data.astype(np.float32)))
+
+
+def test_heat_maps_are_equation_1():
+    points = torch.tensor([[[[0.25, -0.5, 0.8]]]])
+    y, x = np.mgrid[:16, :16]
+    wanted = 0.8 * np.exp(-((x - 9.5) ** 2 + (y - 3.5) ** 2) / (2 * 0.6**2))
+    np.testing.assert_allclose(heat_maps(points, 16, 0.6)[0, 0, 0], wanted, atol=1e-6)
+
+
+def test_from_labelled_tracks_to_histograms(engage):
+    write_poses("short", {f"c{n}": [[n % 2] * 10, [1 - n % 2] * 10] for n in range(12)})
+    names = ("writing", "raising hands")
+    rows = [f"c{n},{id},{names[(n + id + 1) % 2]}" for n in range(12) for id in (1, 2)]
+    Path("labels.csv").write_text("\n".join(["clip,track,label", *rows]))
+    given = "short", "--labels", "labels.csv", "--arch", "posec3d"
+    engage("train", *given, "--epochs", 25, "-o", "m")
+    raised = np.c_[np.arange(50) < 25, np.zeros(50)].T
+    write_poses("long", {f"a@{t:06d}": raised for t in range(0, 240, 10)})
+    engage("predict", "m", "long", "-o", "p.jsonl")
+    first, second = json.loads(Path("p.jsonl").read_text().splitlines()[0])["students"]
+    assert [one["label"] for one in first["segments"]][::8] == ["raising hands", "writing"]
+    assert second["label"] == "writing"
+    lines = engage("histogram", "p.jsonl").lines
+    assert [(x["clip"], x["seconds"]) for x in lines] == [("a@000000", 120), ("a@000120", 120)]
+    shares = [student["actions"]["raising hands"] for student in lines[1]["students"]]
+    assert shares == pytest.approx([0.5, 0], abs=0.1)
+
+    engage("train", *given, "--init", "m", "--epochs", 1, "--seed", 1, "-o", "n")
+    before, after = load_file("m"), load_file("n")
+    same = {key: np.array_equal(before[key], after[key]) for key in before if "network0/st" in key}
+    assert all(own for key, own in same.items() if key.split(".")[1] in "01")
+    assert not any(own for key, own in same.items() if key.split(".")[1] == "3")
+
+
+@pytest.fixture
+def histograms():
+    """Disengaged students, who are a fifth, use the phone or look away."""
+    random, lines, rows = np.random.default_rng(0), [], ["recording,track,start,end,label"]
+    bins = {"actions": ["writing", "<b>phone"], "gaze": ["off_target", "at_target"]}
+    for lesson, start in ((f"l{n}", t) for n in range(4) for t in range(0, 1200, 120)):
+        students = []
+        for id in range(1, 7):
+            kind = random.choice(3, p=[0.8, 0.1, 0.1])
+            phone, away = random.uniform(0, 0.3, 2) + 0.6 * (np.arange(1, 3) == kind)
+            shares = {"actions": [1 - phone, phone], "gaze": [away, 1 - away]}
+            own = {cue: dict(zip(bins[cue], shares[cue], strict=True)) for cue in bins}
+            students.append({"id": id, "seconds": 120, **own})
+            rows.append(f"{lesson},{id},{start},{start + 120},{'dis' * bool(kind)}engaged")
+        settings = {**SETTINGS, "window": 120, "histogram": bins}
+        lines.append(
+            make_line(
+                "histogram",
+                header(f"{lesson}@{start:06d}", start, 120),
+                settings,
+                students=students,
+            )
+        )
+
+    def write():
+        Path("h.jsonl").write_text("".join(map(dumps, lines)))
+        Path("labels.csv").write_text("\n".join(rows))
+        return "h.jsonl", "--labels", "labels.csv"
+
+    return write
+
+
+def test_classifiers_ablation_and_report(engage, histograms, monkeypatch):
+    sizes = []
+
+    def watched(x, y, *rest):
+        sizes.append(len(y))
+        return rebalance(x, y, *rest)
+
+    monkeypatch.setattr(classical, "rebalance", watched)
+    engage(
+        "cv", *histograms(), "--arch", "forest,tree,svm,mlp", "--ablate", "--folds", 4, "-o", "cv"
+    )
+    metrics = json.loads(Path("cv/metrics.json").read_text())
+    assert max(sizes) == 180 and sum(metrics["split"]["test_clips"]) == 240
+    for own in (metrics, *metrics["compared"].values()):
+        assert own["balanced_accuracy"]["pooled"] > 0.95
+    assert [own["balanced_accuracy"]["pooled"] < 0.85 for own in metrics["ablation"].values()] == [
+        True
+    ] * 2
+    page = Path("cv/report.html").read_text()
+    assert "The class's average" in page and "&lt;b&gt;phone" in page and "<b>phone" not in page
+
+
+@pytest.mark.parametrize("arch", ["forest", "tree", "svm", "mlp", "logistic", "naive-bayes"])
+def test_a_saved_classifier_shows_the_histogram_behind_each_prediction(engage, histograms, arch):
+    engage("train", *histograms(), "--arch", arch, "-o", "m")
+    for line in engage("predict", "m", "h.jsonl").lines:
+        for student in line["students"]:
+            off = max(student["histogram"][name] for name in ("<b>phone", "off_target")) > 0.5
+            assert student["label"] == ("disengaged" if off else "engaged")
+        shares = [student["probabilities"]["engaged"] for student in line["students"]]
+        assert line["probabilities"]["engaged"] == pytest.approx(np.mean(shares), abs=1e-5)
+
+
+def test_undersampling_and_synthesis():
+    x, y = np.c_[[0, 1, 2, 3, 4, 5, 20.5, 20, 21, 22]], np.array([0] * 7 + [1] * 3)
+    assert edited(x, y, 0).tolist() == [0, 1, 2, 3, 4, 5, 7, 8, 9]
+    more, classes = rebalance(x, y, {"undersample": True, "synthesise": 100}, 0)
+    assert np.bincount(classes).tolist() == [6, 303]
+    assert more[classes == 1].mean() == pytest.approx(21, abs=0.2) and len(np.unique(more)) == 309
