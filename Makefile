@@ -12,7 +12,7 @@ dev:
 	@bin/install dev
 
 test: dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: dev
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from fakes import blocks
+from test_pixels import images
 
 from engage_cli.formats.csv_out import csv_text
 
@@ -33,7 +34,7 @@ def study(tmp_path, monkeypatch):
     Path("bin/engage").write_text(
         f"#!{sys.executable}\nimport sys\n"
         f"sys.path += {[str(ROOT / 'tests'), str(ROOT / 'benchmarks')]}\n"
-        "if sys.argv[1] in ('detect', 'embed-scene', 'extract'):\n"
+        "if sys.argv[1] in ('detect', 'embed-scene', 'extract', 'run'):\n"
         "    import fakes\n    fakes.use_quick_networks(setattr)\n"
         "from engage_cli.cli.main import main\nmain()\n"
     )
@@ -157,9 +158,66 @@ def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path):
         tmp_path / "demo",
         PYTHONPATH=str(tmp_path / "site"),
     )
-    assert "synthetic" in said and said.rstrip().endswith("lesson.mp4 > predictions.jsonl")
+    assert "synthetic" in said and said.rstrip().endswith("lesson/report.html")
+    assert "Level" in (tmp_path / "demo/lesson/report.html").read_text()
     tracks = [
         json.loads(line)["tracks"] for line in (tmp_path / "demo/features/tracks.jsonl").open()
     ]
     assert sum(len(own) in (3, 4) for own in tracks) >= 0.9 * len(tracks)
     assert json.loads((tmp_path / "demo/cv/metrics.json").read_text())["accuracy"]["pooled"] > 0.7
+
+
+@pytest.fixture
+def script(engage):
+    """Run an example's commands in this process, since each new one would import torch again."""
+
+    def play(name, *arguments):
+        Path("bin").mkdir(exist_ok=True)
+        Path("bin/engage").write_text(
+            '#!/bin/sh\n[ -p /dev/stdin ] && cat >/dev/null\necho "$@" >>said\n'
+        )
+        Path("bin/engage").chmod(0o755)
+        command = [EXAMPLES / name, *map(str, arguments)]
+        path = {**os.environ, "PATH": f"bin{os.pathsep}{os.environ['PATH']}"}
+        subprocess.run(command, stdin=subprocess.DEVNULL, env=path, check=True)
+        for words in map(str.split, Path("said").read_text().splitlines()):
+            piped = ["piped"] * (words[:2] == ["histogram", "--features"])
+            Path("piped").write_text(engage(*words, *piped).out)
+
+    return play
+
+
+def test_the_scripts_of_the_methods_on_tracks(script, mediapipe, quick, monkeypatch, tiny):
+    from engage_cli.models.engagenet import Fusion
+
+    monkeypatch.setitem(Fusion.defaults, "model", str(tiny / "vit"))
+    rows = ["clip,label,subject"]
+    for n in range(6):
+        blocks(f"videos/{n}.mp4", 0.8, seed=n, people=lambda t: [40])
+        rows.append(f"{n},{('writing', 'phone')[n % 2]},{n // 2}")
+    Path("labels.csv").write_text("\n".join(rows))
+    given = "videos", "labels.csv", "out"
+    script("histogram-of-actions.sh", *given, "writing=engaged,phone=disengaged", "--epochs", 1)
+    lines = [json.loads(row) for row in Path("out/predictions.jsonl").read_text().splitlines()]
+    assert len(lines) == 6 and "at_target" in lines[0]["students"][0]["histogram"]
+    Path("said").unlink()
+    script("engagenet.sh", *given, "--epochs", 1)
+    assert len(json.loads(Path("out/cv/metrics.json").read_text())["compared"]) == 4
+
+
+def test_the_scripts_of_the_methods_on_pixels(script, tiny):
+    images()
+    rows = (
+        f"{p.parent.name}/{p.name},{p.parent.name},{p.name[:2]}" for p in Path("set").glob("*/*")
+    )
+    Path("labels.csv").write_text("\n".join(["image,label,subject", *rows]))
+    flags = "--model", tiny / "vit", "--size", 32, "--epochs", 1
+    script("learning-in-focus.sh", "set", "labels.csv", "out", *flags, "--folds", 2)
+    leaks = [
+        json.loads(Path("out", s, "metrics.json").read_text())["split"]["leak"]
+        for s in ("grouped", "random")
+    ]
+    assert leaks[0] == 0 and leaks[1] > 0.9
+    Path("said").unlink()
+    script("adapt.sh", "set", "labels.csv", "set/red", "out", "--arch", "vit", *flags)
+    assert len(list(Path("out").glob("*.engage"))) == 4

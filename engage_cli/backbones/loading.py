@@ -116,7 +116,7 @@ def for_inference(model: nn.Module, device: torch.device) -> Any:
     if device.type == "cuda" and torch.backends.cudnn.is_available():
         for module in model.modules():
             if type(module).__name__ == "Bottleneck" and _is_plain(module):
-                module.forward = partial(_fused_bottleneck, module.half())  # type: ignore[method-assign]
+                module.forward = partial(_fused_bottleneck, module.half())
     return model.to(device)
 
 

@@ -26,7 +26,8 @@ def histogram(
 ) -> None:
     """Count each student's actions and gaze for every two minutes.
 
-    Reads the predictions of a posec3d model. train, cv and predict take the file that it writes.
+    Reads the predictions of a posec3d model, from predict or cv. train, cv and predict take the
+    file that it writes.
     """
     from engage_cli.formats.lines import read_lines, write_lines
     from engage_cli.steps.histogram import histogram

@@ -19,7 +19,9 @@ def colours_in(picture: NDArray[np.uint8], boxes: NDArray[np.float64]) -> NDArra
     x1, y1, x2, y2 = boxes.T[:, :, None]
     rows = (y1 + (y2 - y1) * _ROWS).astype(int).clip(0, height - 1)
     columns = (x1 + (x2 - x1) * _COLUMNS).astype(int).clip(0, width - 1)
-    found = picture.reshape(-1, 3).take(rows[:, :, None] * width + columns[:, None], 0)
+    found: NDArray[np.uint8] = picture.reshape(-1, 3).take(
+        rows[:, :, None] * width + columns[:, None], 0
+    )
     return found.reshape(len(boxes), 2, len(_ROWS) * len(_COLUMNS) // 2, 3)
 
 

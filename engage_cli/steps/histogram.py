@@ -30,6 +30,10 @@ def histogram(
     options, recordings = options or RunOptions(), defaultdict[str, dict[str, Json]](dict)
     actions: list[str] = []
     for line in (line for line in predictions if options.holds(line["recording"])):
+        if "fold" in line and len(line["students"]) == 1:  # From cv, whose examples are not slid.
+            whole = [{"label": line["label"], "seconds": line["seconds"]}]
+            earlier = recordings[line["recording"]].get(line["clip"], {}).get("students", [])
+            line = {**line, "students": [*earlier, {**line["students"][0], "segments": whole}]}
         if any("segments" not in student for student in line["students"]):
             raise EngageError(
                 f"The prediction of {line['clip']} has no actions of single students. "

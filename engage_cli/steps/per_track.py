@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
@@ -77,17 +77,29 @@ class TrackStep(ABC):
         boxes, present = self._tracks(clip, positions)
         regions: list[Region | None] = [None] * len(boxes)
 
-        def take(step: int, picture: Picture) -> Floats:
-            def one(row: int) -> Floats:
-                person = Person(picture, boxes[row, step]) if present[row, step] else None
-                found, regions[row] = (person and self.look(person, regions[row])) or (
-                    self.blank,
-                    None,
-                )
-                return found
+        left, running = len(np.unique(clip.frames[positions])), list[Future[None]]()
 
-            rows = list(_pool().map(one, range(len(boxes))))
-            return np.array(rows, self.blank.dtype).reshape(len(boxes), *self.blank.shape)
+        def one(picture: Picture, step: int, row: int, out: Floats) -> None:
+            found = (
+                self.look(Person(picture, boxes[row, step]), regions[row])
+                if present[row, step]
+                else None
+            )
+            out[row], regions[row] = found or (self.blank, None)
+
+        def wait() -> None:
+            while running:
+                running.pop().result()
+
+        def take(step: int, picture: Picture) -> Floats:
+            """The result fills while the next frame is decoded. A clip's last one is waited for."""
+            nonlocal left
+            wait()
+            out, left = np.empty((len(boxes), *self.blank.shape), self.blank.dtype), left - 1
+            running.extend(_pool().submit(one, picture, step, row, out) for row in range(len(out)))
+            if not left:
+                wait()
+            return out
 
         return Sample(View(clip.size), positions, take)
 

@@ -62,7 +62,11 @@ class ImageFolder:
         for source in find_files(paths, reporter, IMAGE_EXTENSIONS, "images"):
             with reporter.catching():
                 size = open_image(source.path, 1)[1]
-                own = {"source": str(source.path), "footage": digest(source.path), "size": list(size)}
+                own = {
+                    "source": str(source.path),
+                    "footage": digest(source.path),
+                    "size": list(size),
+                }
                 times = {"start": 0.0, "seconds": 1.0}
                 self._clips[source.id] = {"clip": source.id, "recording": source.id, **own, **times}
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import minimize
 
 from engage_cli.runtime.errors import UsageError
 from engage_cli.steps.camera import Floats
@@ -57,8 +58,11 @@ def agreed_target(heads: Sequence[Floats], present: Sequence[Floats]) -> Floats 
     rays, starts = _spread(known, _RAYS), _spread(known, _GUESSES)
     reach = _DISTANCES[:, None, None] * head_direction(starts[:, 3:5])
     guesses = (starts[:, :3] + reach).reshape(-1, 3)
-    merits = [np.exp(-((2 * angle_to(rays, guess) / CONE) ** 2)).sum() for guess in guesses]
-    best: Floats = guesses[np.argmax(merits)]
+
+    def cost(point: Floats) -> float:
+        return -float(np.exp(-((2 * angle_to(rays, point) / CONE) ** 2)).sum())
+
+    best: Floats = minimize(cost, min(guesses, key=cost), method="Nelder-Mead").x
     agree = angle_to(rays, best) < CONE
     alike = np.linalg.norm(head_direction(rays[agree, 3:5]).mean(0))
     return (

@@ -21,7 +21,7 @@ STILL = 0.02
 _LOST = 0.01
 """In frame sides a second. A background that no camera motion explains so well has been cut."""
 _TREMOR = 0.01
-_SAME_PICTURE = 0.98
+_OTHER_PICTURE = 0.1
 _BLUR = 0.1
 """The share of the camera's speed by which the flow under a box may be wrong."""
 
@@ -113,5 +113,6 @@ def is_cut_between(before: Window, after: Window) -> bool:
     """No flow spans the border of two windows, so their thumbnails must tell."""
     if before.ends is None or after.ends is None:
         return False
-    a, b = (picture - picture.mean() for picture in (before.ends[1], after.ends[0]))
-    return bool(a @ b < _SAME_PICTURE * np.sqrt((a @ a) * (b @ b)))
+    a, b = (picture - np.median(picture) for picture in (before.ends[1], after.ends[0]))
+    # By the median, since people change only part of the picture.
+    return bool(np.median(np.abs(a - b)) > max(1.0, _OTHER_PICTURE * a.std()))

@@ -91,7 +91,7 @@ def read_clips(
 def _gather(clip: Clip, wish: Sample, pictures: dict[tuple[int, Sample], Picture]) -> Frames:
     indices, which = np.unique(clip.frames[wish.positions], return_inverse=True)
     chosen = [pictures[index, wish] for index in indices.tolist()]
-    other = wish.other and _gather(clip, wish.other, pictures)
+    other = _gather(clip, wish.other, pictures) if wish.other else None
     return Frames(
         clip, wish.view, wish.positions, chosen, which.reshape(wish.positions.shape), other
     )
