@@ -4,6 +4,7 @@ python benchmarks/quality.py
 """
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -98,4 +99,8 @@ if __name__ == "__main__":
     for pixels in (1, 4, 16):
         errors = mean_motion_errors(data, pixels)
         print(f"Moved by {pixels} px: error {errors.mean():.1%}, worst person {errors.max():.1%}")
+    began = time.perf_counter()
+    for _ in range(20):
+        list(track_mot(data / "mot/TUD-Campus/det.txt"))
+    print(f"track: {20 * 71 / (time.perf_counter() - began):.0f} frames a second, with parsing")
     print(f"15 against 30 fps: tokens differ by {rate_difference(data):.1%}")

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 import zarr
-from fakes import assert_same, contents
+from fakes import assert_same, contents, header
 
+from engage_cli.formats.lines import dumps, make_line
 from engage_cli.formats.openface import NEEDED
 from engage_cli.formats.store import Store
 from engage_cli.models.engagenet import segment_features
@@ -127,3 +128,12 @@ def test_the_ablation_finds_the_cue_and_fusion_the_embedding(engage):
     flags = "--width", 8, "--layers", 1, "--lr", 0.003, "--epochs", 15, "--cues", "gaze"
     engage("train", *given, "--arch", "fusion", *flags, "-o", "m")
     assert all(x["label"] == LEVELS[int(x["clip"]) % 4] for x in engage("predict", "m", "a").lines)
+
+
+def test_the_error_of_levels_goes_by_the_labels_order(engage):
+    shares = {"high": 1.0, "low": 0.0, "medium": 0.0}
+    said = {"label": "high", "probabilities": shares, "students": []}
+    lines = (make_line("predictions", header(f"{name}/{name}"), {}, **said) for name in shares)
+    Path("p.jsonl").write_text("".join(map(dumps, lines)))
+    scores = json.loads(engage("score", "p.jsonl").out)
+    assert scores["mse"]["pooled"] == pytest.approx((0 + 1 + 0.25) / 3, abs=1e-5)

@@ -153,3 +153,15 @@ def test_augmentation_differs_between_clips_and_not_within_one():
     assert torch.equal(found[:, 0], found[:, 1]) and found.min() >= 0 and found.max() <= 1
     assert (found[1:] - found[:-1]).abs().mean((1, 2, 3, 4)).min() > 0.02
     assert (found.mean((1, 2, 3)) - pixels.mean((1, 2, 3))).abs().max() < 0.2
+
+
+def test_between_tracks_and_images(engage, tiny, quick):
+    clips(6)
+    blocks("empty.mp4", people=lambda t: [])
+    engage("extract", "raw", "-o", "f", "--with", "crops", "--crops-size", 32)
+    rows = (f"{('one', 'two')[n % 2]}/{n},1,{'ab'[n % 2]}" for n in range(6))
+    Path("labels.csv").write_text("\n".join(["clip,track,label", *rows]))
+    flags = "--labels", "labels.csv", "--arch", f"vit={tiny / 'vit'}", "--size", 32, "--epochs", 1
+    engage("adapt", "f", "--target", images(number=6)[0], *flags, "-o", "m")
+    assert all(line["label"] in ("a", "b") for line in engage("predict", "m", "set").lines)
+    assert engage("predict", "m", "empty.mp4").lines[0]["label"] is None

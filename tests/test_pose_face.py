@@ -148,3 +148,10 @@ def test_the_rules_for_hands_and_heads():
     points[0, 4] = 0
     np.testing.assert_equal(hand_up(points)[0], [0, 1, 0, 0, np.nan])
     np.testing.assert_equal(head_sunk(points)[0], [0, 0, 0, 1, np.nan])
+
+
+def test_a_run_keeps_up_the_steps_that_its_folder_has(engage, quick, mediapipe):
+    engage("run", blocks("a.mp4", 1), "--with", "face", "-o", "out")
+    engage("run", blocks("b.mp4", 1, seed=1), "-o", "out")
+    assert list(contents("out/face.zarr")) == ["a", "b"]
+    assert len(Path("out/timeline.jsonl").read_text().splitlines()) == 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,14 @@ Rows = NDArray[np.int64]
 
 _BLACK = Reel(1, lambda frames, side: np.zeros((len(frames), side, side, 3), np.uint8))
 _LEAST_SPAN = 0.7
+
+
+def _stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    """Pad the first axis with zeros, since clips have different numbers of embeddings."""
+    found = np.zeros((len(arrays), *max(array.shape for array in arrays)), arrays[0].dtype)
+    for row, array in enumerate(arrays):
+        found[(row, *map(slice, array.shape))] = array
+    return found
 
 
 class Dataset:
@@ -51,7 +60,7 @@ class Dataset:
             present[start : start + number, :steps] = example.present
             looks[start : start + number] = example.looks
         arrays = [motion, present, looks, np.stack([example.scene for example in examples])]
-        arrays += [np.stack([e.arrays[name] for e in examples]) for name in first.arrays]
+        arrays += [_stacked([e.arrays[name] for e in examples]) for name in first.arrays]
         # What is too large for the device stays in main memory, and goes over a batch at a time.
         fits = sum(array.nbytes for array in arrays) < batch_bytes(device) / 2
         self._home = device if fits else torch.device("cpu")

@@ -17,8 +17,13 @@ _OWN = ("label", "probabilities", "value", "histogram")
 def split(entries: Entries, reader: Reader, model: Json) -> Iterator[Example]:
     """Yield the examples from which `join` makes the clip's line."""
     ids = students.students_of(entries)
-    if not ids or not (model["by_track"] or reader.solo):
-        yield reader.example(entries)
+    single = model["by_track"] or reader.solo
+    if not ids or not single:
+        example = reader.example(entries)
+        if single and any("students" in entry.attrs for entry in entries.values()):
+            # Nobody is in view, so there is nothing to say.
+            example.header.update(label=None, probabilities={})
+        yield example
         return
     # A model of whole clips has learnt from the most prominent student.
     weights = np.ones(len(ids)) if model["by_track"] else students.prominence(entries) + 1e-9
@@ -57,11 +62,10 @@ def _mean(lines: list[Json], weights: list[float]) -> Json:
     return found
 
 
-def join(lines: list[Json], model: Json) -> Json:
+def join(lines: list[Json]) -> Json:
     """Give the clip's line: each student's own prediction, and the class's average."""
     if "track" not in lines[0]:
-        nobody: Json = {"label": None, "probabilities": {}} if model["by_track"] else {}
-        return {**lines[0], **nobody}
+        return {k: v for k, v in lines[0].items() if k != "value" or lines[0]["probabilities"]}
     found, weights = [], []
     for id in dict.fromkeys(line["track"] for line in lines):
         own = [line for line in lines if line["track"] == id]

@@ -70,16 +70,13 @@ class Reader:
                 with torch.inference_mode(), half_precision(self.device):
                     frames, own = embed_frames(self._backbone, batch, None)
                 for row, one, mask in zip(rows, frames.float().cpu(), own.cpu(), strict=True):
-                    found.append(
-                        _with_embedding(examples[row], one[mask].numpy(), data.most_frames)
-                    )
+                    found.append(_with_embedding(examples[row], one[mask].numpy()))
                 advance(len(rows), count(len(found), "clip"))
         return found
 
 
-def _with_embedding(example: Example, frames: np.ndarray, most: int) -> Example:
-    padded = np.pad(frames, ((0, most - len(frames)), (0, 0)))
-    arrays = {**example.arrays, "embedding": padded, "count": np.array(len(frames))}
+def _with_embedding(example: Example, frames: np.ndarray) -> Example:
+    arrays = {**example.arrays, "embedding": frames, "count": np.array(len(frames))}
     summary = {**example.summary, "embedding": frames.mean(0)}
     return replace(
         example, arrays=arrays, summary=summary, frame=frames[len(frames) // 2], reel=None

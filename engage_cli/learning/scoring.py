@@ -1,6 +1,6 @@
 """Scoring lines of predictions against labels that the model was not trained on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,31 +12,43 @@ from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.reporter import Reporter
 
 
-def value_in(line: Json) -> float:
-    """Give a regression's value, or else the expected level."""
-    shares = line["probabilities"]
+def value_in(line: Json, scale: Sequence[str] = ()) -> float:
+    """Give a regression's value, or else the expected level, on `scale` if that has the classes."""
     if "value" in line:
         return float(line["value"])
-    return float(np.dot(list(shares.values()), metrics.levels_of(list(shares))))
+    shares = line["probabilities"]
+    names = list(scale) if set(shares) <= set(scale) else list(shares)
+    return float(np.dot([shares.get(name, 0) for name in names], metrics.levels_of(names)))
 
 
-def squared_error(lines: Sequence[Json], levels: Floats, fold: Rows) -> Json:
-    errors = (np.array([value_in(line) for line in lines]) - levels) ** 2
+def squared_error(
+    lines: Sequence[Json], levels: Floats, fold: Rows, scale: Sequence[str] = ()
+) -> Json:
+    errors = (np.array([value_in(line, scale) for line in lines]) - levels) ** 2
     by_fold = np.array([errors[fold == number].mean() for number in np.unique(fold)])
     return metrics.summarise(by_fold, float(errors.mean()), np.empty(0))
 
 
-def _labelled(lines: dict[str, Json], study: Study) -> Iterator[Json]:
-    for header in study.headers:
-        line = lines[header["clip"]]
+def _scored(lines: dict[str, Json], study: Study) -> dict[int, Json]:
+    """Give the prediction for each row that has one, unless a model chose it for labelling."""
+    found, lacking = {}, []
+    for row in np.flatnonzero(study.scored).tolist():
+        header = study.headers[row]
+        line = lines.get(header["clip"], {})
         if "track" in header:
-            line = next(one for one in line["students"] if one["id"] == header["track"])
-        if not line.get("probabilities"):
-            raise EngageError(
-                f"{header['clip']} has no prediction for what its label is about. Labels of tracks "
-                "need a model of single students, and labels of clips someone in view."
-            )
-        yield line
+            line = next((x for x in line.get("students", []) if x["id"] == header["track"]), {})
+        if line.get("probabilities"):
+            found[row] = line
+        else:
+            lacking.append(study.clips[row])
+    if not found:
+        raise EngageError(
+            "No label can be scored. Those of tracks need a model of single students, and those "
+            "that were offered by uncertainty are never scored."
+        )
+    if lacking:
+        study.reporter.warn(f"labels without a prediction ({len(lacking)}): {some(lacking)}")
+    return found
 
 
 def score(
@@ -55,17 +67,19 @@ def score(
 
 
 def score_study(lines: dict[str, Json], study: Study, seed: int) -> Json:
-    own, once = list(_labelled(lines, study)), np.zeros(len(study.clips), np.int64)
+    scored = _scored(lines, study)
+    own, once, rows = list(scored.values()), np.zeros(len(scored), np.int64), list(scored)
     classes = list(own[0]["probabilities"])
     found: Json = {"format": format_name("scores"), "clips": len(own), "classes": classes}
     if same := set(study.classes) <= set(classes):
-        truth = np.array([classes.index(name) for name in study.classes])[study.targets]
+        truth = np.array([classes.index(name) for name in study.classes])[study.targets[rows]]
         shares = np.array(
             [[line["probabilities"].get(name, 0) for name in classes] for line in own]
         )
         common = np.tile(np.bincount(truth, minlength=len(classes)) / len(truth), (len(truth), 1))
         model, majority = (
-            metrics.Evaluation(truth, one, once, study.groups.of, seed) for one in (shares, common)
+            metrics.Evaluation(truth, one, once, study.groups.of[rows], seed)
+            for one in (shares, common)
         )
         found.update(model.summary(), baselines={"majority": majority.summary()})
     elif not study.labels.ordinal:
@@ -74,7 +88,10 @@ def score_study(lines: dict[str, Json], study: Study, seed: int) -> Json:
             "Rename them by --map, or order them by --classes to compare levels."
         )
     if study.labels.ordinal:
-        levels = np.array(metrics.levels_of(classes if same else study.classes))
-        levels = levels[truth if same else study.targets]
-        found.update(mse=squared_error(own, levels, once), mse_of_mean=metrics.number(levels.var()))
+        # The labels' order counts, unless they are only a part of the model's classes.
+        scale = classes if same and len(classes) > len(study.classes) else study.classes
+        places = [metrics.levels_of(scale)[scale.index(name)] for name in study.classes]
+        levels = np.array(places)[study.targets[rows]]
+        found["mse"] = squared_error(own, levels, once, scale)
+        found["mse_of_mean"] = metrics.number(levels.var())
     return found

@@ -54,11 +54,9 @@ _MIRRORED = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9]
 def heat_maps(points: Tensor, size: int, sigma: float) -> Tensor:
     """Equation 1. Take (B, T, K, 3) with x and y from -1 to 1. Give (B, K, T, size, size)."""
     places = (points[..., :2, None].transpose(1, 2) + 1) * size / 2 - 0.5
-    x, y = (
-        (-((torch.arange(size, device=points.device) - places) ** 2) / (2 * sigma**2))
-        .exp()
-        .unbind(3)
-    )
+    near = (-((torch.arange(size, device=points.device) - places) ** 2) / (2 * sigma**2)).exp()
+    # The tails would be subnormal numbers, on which a CPU is many times slower.
+    x, y = (near * (near > 1e-7)).unbind(3)
     return (y * points[..., 2:].transpose(1, 2))[..., None] * x[..., None, :]
 
 

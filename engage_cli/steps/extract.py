@@ -182,6 +182,11 @@ def _first_pass(
             files.backdate(path)
             if announce:
                 runner.announce(folder.last.seconds())
+                if {"pose", "face"} & set(kinds):
+                    runner.options.reporter.note(
+                        "extract: pose and face follow. On two cores, together they take about "
+                        "as long as the video for every ten students."
+                    )
             for features in spread.results(runner, extraction, make, folder.plan, pool):
                 with runner.options.reporter.catching():
                     folder.commit(features)

@@ -60,7 +60,11 @@ def measure(
                 windows.append(make_window(features.read(clip)))
         seatings = seat_students(windows)
         kept = [w.present & ~exclusion.mask(w, s) for w, s in zip(windows, seatings, strict=True)]
-        found = map(_measures, windows, seatings, kept, _cues(windows, kept, point))
+        # Where the front lies in the picture holds only until the camera moves.
+        moves = [n for n, own in enumerate(windows) if own.pans or seatings[n].cut]
+        shots = map(slice, [0, *moves], [*moves, len(windows)])
+        cues = (own for shot in shots for own in _cues(windows[shot], kept[shot], point))
+        found = map(_measures, windows, seatings, kept, cues)
         for window, fields in zip(windows, found, strict=True):
             yield make_line("timeline", window.header, settings, **fields)
     if exclusion.unused and not options.shard:

@@ -137,7 +137,7 @@ def adapt(
     # A table that is wrong should not wait for the training.
     truth = Study(theirs.headers, scoring, reporter) if target_labels else None
     reader = train.reader_for(ours, method, options)
-    each = study.by_track or (reader.solo and all("students" in h for h in theirs.headers.values()))
+    each = (study.by_track or reader.solo) and all("students" in h for h in theirs.headers.values())
     headers = list((track_headers(theirs.headers) if each else theirs.headers).values())
     if len(headers) < 2:
         raise EngageError(f"{some(target)} has too few clips or students to adapt to.")

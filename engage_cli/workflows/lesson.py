@@ -6,6 +6,7 @@ from pathlib import Path
 from engage_cli.formats import timeline
 from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.features import kinds_in
 from engage_cli.formats.lines import first_kind, refuse_foreign, write_lines, write_text
 from engage_cli.formats.model_file import read_description
 from engage_cli.report.lesson_report import MARK
@@ -16,6 +17,7 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.measure import can_measure, measure
 from engage_cli.steps.options import RunOptions
+from engage_cli.steps.settings import PER_TRACK
 from engage_cli.steps.target import parse_target
 from engage_cli.workflows import lesson_page
 from engage_cli.workflows.features_of import extraction_for, features_of
@@ -102,7 +104,12 @@ def run_lessons(
     refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
     refuse_foreign(folder / "timeline.csv", timeline.is_table, "a timeline")
     check_page_output(folder / "report.html", MARK)
-    settings, own_folder = {**(settings or {}), "preset": "default"}, folder
+    settings = {**(settings or {}), "preset": "default"}
+    read: Sequence[StrPath] = [folder]
+    # Steps that the folder has are kept up, or new recordings would lack them.
+    for kind, held in kinds_in([folder]).items():
+        if kind in PER_TRACK and "imported" not in held[kind]:
+            settings, further = {kind: held[kind], **settings}, [*further, kind]
     if model is not None:
         description = read_description(Path(model))
         needed, kinds = extraction_for(description, model)
@@ -112,16 +119,18 @@ def run_lessons(
         if suits_measures(description):
             settings.update(needed)
             further = [*further, *kinds]
+        elif kinds:
+            read = [folder / "model-features"]
+            extract(videos, read[0], needed, options, kinds)
         else:
-            own_folder = folder / "model-features"
-            extract(videos, own_folder, needed, options, kinds)
+            read = videos
     extract(videos, folder, settings, options, ["tubes", "scene", *further], announce=True)
     files.backdate(folder)
     lines = list(measure([folder], exclude, options, target))
     if not lines:
         return lines
     if model is not None:
-        lines = with_levels(lines, model, [own_folder], options)
+        lines = with_levels(lines, model, read, options)
     write_lines(lines, folder / timeline.FILE, "timeline")
     write_text([csv_text(timeline.table(lines))], folder / "timeline.csv")
     sources = {line["source"]: Path(line["source"]) for line in lines}

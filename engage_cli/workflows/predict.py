@@ -70,7 +70,7 @@ def predict_clips(
             parts.append(list(per_student.split(entries, reader, model.description)))
     examples = [example for own in parts for example in own]
     lines = iter(model.predict(reader.dataset(examples)) if examples else [])
-    return [per_student.join(list(islice(lines, len(own))), model.description) for own in parts]
+    return [per_student.join(list(islice(lines, len(own)))) for own in parts]
 
 
 def _stored(

@@ -67,10 +67,11 @@ def render(
     if not are_features([input]) and Path(input).is_dir():
         raise UsageError(f"{input} holds no features. Give one video, or the folder from run.")
     with features_of([input], settings, kinds, options, span) as paths:
-        if (stored := Path(paths[0], timeline.FILE)).is_file() and model is None:
+        if (stored := Path(paths[0], timeline.FILE)).is_file():
             lines = list(read_lines([stored], "timeline"))
-        else:
-            lines = list(measure(paths, (), options))
+        if not stored.is_file() or model is not None:
+            exclude = lines[0]["settings"]["measure"]["exclude"] if stored.is_file() else ()
+            lines = list(measure(paths, exclude, options))
         lines = _chosen(lines, recording, span, input)
         lines = lines if model is None else with_levels(lines, model, paths, options)
         features = Features(paths, options.reporter, ("tubes",))
