@@ -25,7 +25,7 @@ def _stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     """Pad the first axis with zeros, since clips have different numbers of embeddings."""
     found = np.zeros((len(arrays), *max(array.shape for array in arrays)), arrays[0].dtype)
     for row, array in enumerate(arrays):
-        found[(row, *map(slice, array.shape))] = array
+        found[row : row + 1][(slice(1), *map(slice, array.shape))] = array
     return found
 
 

@@ -156,6 +156,11 @@ def extract(
     for kind in later:  # What is missing for the second pass should not wait for the first.
         _ = kind(resolve(settings, kind.name)[kind.name], here.device).network
     runner = Runner("extract", inputs, here)
+    if announce and {"pose", "face"} & set(kinds):
+        options.reporter.note(
+            "extract: pose and face come on top of the time below. On two cores, together they "
+            "take about as long as the video for every ten students."
+        )
     extraction = Extraction(runner, settings, {*kinds, "tubes"} if later else kinds)
     folder = _Folder(path, extraction, span)
     with pool_at(options.ray, options.device, options.reporter) as pool:
@@ -182,11 +187,6 @@ def _first_pass(
             files.backdate(path)
             if announce:
                 runner.announce(folder.last.seconds())
-                if {"pose", "face"} & set(kinds):
-                    runner.options.reporter.note(
-                        "extract: pose and face follow. On two cores, together they take about "
-                        "as long as the video for every ten students."
-                    )
             for features in spread.results(runner, extraction, make, folder.plan, pool):
                 with runner.options.reporter.catching():
                     folder.commit(features)
