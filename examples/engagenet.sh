@@ -11,5 +11,5 @@ given=("$out/features" --labels "$labels" --group subject "$@")
 
 engage extract "$videos" -o "$out/features" --with face,crops --crops-of face --crops-size 112
 engage cv "${given[@]}" --arch lstm,cnn-lstm,tcn,transformer,fusion --size 112 --folds 3 -o "$out/cv"
-engage train "${given[@]}" --arch tcn -o "$out/model.engage"
+engage train "${given[@]}" --arch transformer -o "$out/model.engage"
 engage predict "$out/model.engage" "$out/features" -o "$out/predictions.jsonl"

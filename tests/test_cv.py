@@ -11,6 +11,7 @@ from sklearn import metrics as reference
 
 from engage_cli.learning import fit as fitting
 from engage_cli.learning.calibration import fit_scales, log_softmax
+from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import Evaluation, Scorer
 from engage_cli.workflows import crossval
 
@@ -125,7 +126,7 @@ def test_the_test_fold_steers_nothing(engage, monkeypatch):
         real = getattr(fitting, name)
 
         def watched(*arguments):
-            (folds,) = [a for a in arguments if isinstance(a, list)]
+            (folds,) = [a for a in arguments if isinstance(a, list) and isinstance(a[0], Fold)]
             seen[-1][1].extend(folds)
             return real(*arguments)
 

@@ -123,7 +123,7 @@ def test_mismatched_inputs_each_get_one_sentence(engage, quick):
     for words, status, text in [
         ("predict raw m.engage", 2, "The model comes first"),
         ("predict tubes.zarr scene.zarr", 1, "is not a model"),
-        ("predict m.engage tubes.zarr", 2, "also reads a scene store"),
+        ("predict m.engage tubes.zarr", 2, "reads a scene store"),
         ("predict m.engage tubes.zarr small.zarr", 1, "scene size is 112, not 336"),
         ("predict m.engage tubes.zarr other.zarr", 1, "other footage"),
         ("train flow.zarr -o x", 1, "holds flow, but tubes"),

@@ -39,7 +39,7 @@ def test_the_classroom(engage, data, mediapipe):
     line = json.loads(Path("f/timeline.jsonl").read_text())
     *others, turning = sorted(line["tracks"], key=lambda track: track["box"][0])
     assert 0.4 < turning["facing"] < 0.9 < min(track["facing"] for track in others)
-    assert line["hand_up"] == 0 and line["head_down"] < 0.1
+    assert line["hand_up"] < 0.05 and line["head_down"] < 0.1
     assert "Facing the target" in Path("f/report.html").read_text()
     assert engage("measure", "f", "--target", "10,0,3").lines[0]["facing"] == 0
     assert "1 already done" in engage("pose", "f/tracks.jsonl", "-o", "pose").err

@@ -25,8 +25,8 @@ def adapt(
     training: Any,
     method: Annotated[
         str,
-        shared.option(metavar="NAME", help="standardise (the default), coral, jan or wasserstein."),
-    ] = "standardise",
+        shared.option(metavar="NAME", help="coral (the default), standardise, jan or wasserstein."),
+    ] = "coral",
     target_labels: Annotated[
         list[Path] | None,
         shared.option(metavar="TABLE", help="Only to score before and after. They steer nothing."),

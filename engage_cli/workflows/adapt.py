@@ -51,7 +51,7 @@ def prepared(method: Method, how: str) -> Method:
     elif issubclass(kind, Network):
         own = {"linear": False}  # It would outvote the networks, and it is not adapted.
     else:
-        raise UsageError(f"{how} adapts a network, and {method.arch} is none. Use standardise.")
+        raise UsageError(f"{how} adapts a network, and {method.arch} is none. Use coral.")
     return replace(method, choices={**method.choices, **own})
 
 
@@ -94,7 +94,9 @@ def fit_adapted(
         task = make_task([*source, *target])
         objective = objectives.jan if how == "jan" else objectives.Wasserstein
         adaptation = Adaptation(objective, np.arange(len(source), len(task.data)))
-        start = (before or fit(task, fold, method, on_epoch)[0]) if how == "wasserstein" else None
+        # JAN begins at a pretrained backbone. Without one, its loss keeps a network from learning.
+        fresh = how == "jan" and task.data.pixels is not None
+        start = None if fresh else before or fit(task, fold, method, on_epoch)[0]
         stage = _second_stage(task, fold, method, how)
         model, _ = fit(task, fold, stage, on_epoch, adaptation, start)
     model.description["training"]["adapted"] = {"method": how, "clips": len(target)}
@@ -116,7 +118,7 @@ def adapt(
     design: Design | None = None,
     method: Method | None = None,
     options: RunOptions | None = None,
-    how: str = "standardise",
+    how: str = "coral",
     target_labels: Sequence[Path] = (),
 ) -> Json:
     """Write the adapted model and its report, and return what the report says."""
