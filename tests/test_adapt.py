@@ -8,7 +8,14 @@ from fakes import write_features
 from safetensors.numpy import load_file
 from test_pixels import images
 
+from engage_cli.formats.features import Features
+from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.examples import make_examples
+from engage_cli.learning.model import load_model
 from engage_cli.learning.objectives import jmmd
+from engage_cli.runtime.reporter import Reporter
+
+CPU = torch.device("cpu")
 
 
 def test_jmmd_is_its_definition():
@@ -83,11 +90,16 @@ def test_the_targets_labels_steer_nothing(engage, domains, method):
 def test_jan_draws_the_domains_together(engage, domains):
     engage("train", "source", "--streams", "scene", "--no-linear", "-o", "plain")
     engage(*domains, "--method", "jan", "-o", "m")
-    shares = [
-        np.mean([x["label"] == "a" for x in engage("predict", m, "target").lines])
-        for m in ("plain", "m")
-    ]
-    assert shares[0] < 0.1 and shares[1] == pytest.approx(0.5, abs=0.15)
+
+    def discrepancy(model):
+        (network, *_), sides = load_model(Path(model), CPU).networks, []
+        for features in (Features([name], Reporter(), ["scene"]) for name in ("source", "target")):
+            data = Dataset(list(make_examples(features, features.headers.values())), CPU)
+            output = network.eval()(data.batch(np.arange(len(data))))
+            sides.append([output.hidden.detach(), output.logits.detach().softmax(1)])
+        return jmmd(*sides)
+
+    assert discrepancy("m") < 0.9 * discrepancy("plain")
 
 
 def test_wasserstein_keeps_the_classifier_and_moves_the_features(engage, domains):
