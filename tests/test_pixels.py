@@ -165,3 +165,9 @@ def test_between_tracks_and_images(engage, tiny, quick):
     engage("adapt", "f", "--target", images(number=6)[0], *flags, "-o", "m")
     assert all(line["label"] in ("a", "b") for line in engage("predict", "m", "set").lines)
     assert engage("predict", "m", "empty.mp4").lines[0]["label"] is None
+
+
+def test_swin_takes_pictures_smaller_than_its_windows(tiny):
+    backbone = Backbone(describe(weights_of(str(tiny / "swin"))), 16)
+    backbone.load_pretrained(str(tiny / "swin"))
+    assert backbone(torch.rand(2, 16, 16, 3)).isfinite().all()

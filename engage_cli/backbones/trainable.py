@@ -75,6 +75,14 @@ def _load_vggface2(model: nn.Module, weights: Weights) -> None:
     loading.load_checkpoint(model, weights, convert, {".pkl": read})
 
 
+def _keep_windows(swin: Any, size: int) -> None:
+    """Pad a stage that is smaller than a window. transformers would shrink the window and fail."""
+    for number, stage in enumerate(swin.encoder.layers):
+        if -(-size // (swin.config.patch_size << number)) < swin.config.window_size:
+            for block in stage.blocks:
+                block.shift_size, block.set_shift_and_window_size = 0, lambda _: None
+
+
 class Backbone(nn.Module):
     """Takes (B, H, W, 3) from 0 to 1, or as a video network (B, T, H, W, 3). Gives (B, `width`)."""
 
@@ -98,6 +106,8 @@ class Backbone(nn.Module):
                 transformers.AutoModel.from_config(config, dtype=torch.float32)
             )
             self.width = getattr(self.model.config, "hidden_size", None) or config.hidden_sizes[-1]
+            if config.model_type == "swin":
+                _keep_windows(self.model, size)
 
     def _timm(self, **more: Any) -> Any:
         import timm
