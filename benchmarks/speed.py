@@ -37,8 +37,8 @@ engage tubes --flow {out}/flow.zarr -o {out}/tubes.zarr -q"""
 ROWS = {
     "recipe": (f"{sys.executable} {HERE}/recipe.py {{clips}} {{out}}", (1, 13), None),
     "paper": ("engage extract {clips} -o {out} --preset paper -q", (1, 13), None),
-    "default": ("engage extract {clips} -o {out} -q", (16, 272), (1, 9)),
-    "pipe": (PIPE, (16, 272), (1, 9)),
+    "default": ("engage extract {clips} -o {out} -q", (16, 272), (1, 7)),
+    "pipe": (PIPE, (16, 272), (1, 7)),
     "decode": (f"{sys.executable} -c '{DECODE}' {{clips}} {cores()}", (16, 272), (2, 18)),
 }
 CPU_FRAMES = (3, 11)

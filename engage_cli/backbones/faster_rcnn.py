@@ -13,7 +13,6 @@ from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from torchvision.models.detection.image_list import ImageList
 
 from engage_cli.backbones import loading
-from engage_cli.backbones.gather import weighted_rows
 from engage_cli.runtime.device import half_precision
 from engage_cli.runtime.weights import Weights
 
@@ -67,7 +66,8 @@ def pool(levels: list[Tensor], shapes: Tensor, boxes: Tensor) -> Tensor:
     rows = (starts[:, :, :, None, :, None] + x[:, :, None, :, None]).flatten(4).flatten(0, 3)
     weights = (down[:, :, :, None, :, None] * across[:, :, None, :, None]).view(rows.shape)
     table = torch.cat([own.permute(0, 2, 3, 1).flatten(1, 2) for own in levels], 1).flatten(0, 1)
-    return weighted_rows(table, rows, weights).view(boxes.shape[0] * boxes.shape[1], -1)
+    pooled = F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
+    return pooled.view(boxes.shape[0] * boxes.shape[1], -1)
 
 
 class FasterRcnn:
