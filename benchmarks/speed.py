@@ -74,7 +74,7 @@ def main():
             save_for_timing(kept / "models", first_frame(film(clip), (1280, 720)))
         print(f"{torch.cuda.get_device_name() if cuda else 'CPU'}, {cores()} cores")
         print(
-            "| | clips | seconds | each further clip, s | peak memory, MB |" + "\n" + "| --- " * 5
+            "| | clips | seconds | each further clip, s | peak memory, MB |\n" + "| --- " * 5 + "|"
         )
         for name in names:
             seeded = arguments.seeded or name in ("recipe", "paper")
