@@ -30,6 +30,11 @@ from engage_cli.workflows.label_windows import Windows
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+def heed_ctrl_c():
+    """A shell starts its background jobs deaf to it, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def table(path="labels.csv"):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
@@ -112,7 +117,9 @@ def test_a_sitting_in_the_browser(engage, page, stack):
     Path("rubric.txt").write_text("<script>alert(2)</script>")
     flags = ["--rater", "<i>a", "--classes", "<b>off</b>,@on\"'", "--rubric", "rubric.txt"]
     command = ["engage", "label", "clips", "-o", "labels.csv", *flags]
-    server = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    server = stack.enter_context(
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c)
+    )
     stack.callback(server.kill)
     url, faults, asked = server.stdout.readline().strip(), [], []
     page.on("dialog", faults.append)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.features import Features, Readable, is_features, kinds_in
+from engage_cli.formats.features import Features, Readable, is_features, kinds_in, open_stores
 from engage_cli.runtime.errors import UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
@@ -40,7 +40,8 @@ def open_inputs(
     stored, others = [path for path in paths if path not in raw], list[Readable]()
     found = kinds_in(stored)
     missing = [kind for kind in kinds if kind not in found and kind not in pixels]
-    if missing and all(is_features(Path(path)) for path in stored):
+    if missing:
+        open_stores(stored, ())  # It has better words for a path that is no features at all.
         maker = _MAKERS.get(missing[0], "extract")
         raise UsageError(
             f"{who} reads a {missing[0]} store, and {some(paths)} has none. "
