@@ -8,8 +8,8 @@ from engage_cli.formats.common import Json
 from engage_cli.learning import students
 from engage_cli.learning.examples import Example
 from engage_cli.learning.reading import Reader
-from engage_cli.learning.students import Entries
 from engage_cli.models import architecture
+from engage_cli.models.base import Entries
 
 _OWN = ("label", "probabilities", "value", "histogram")
 

@@ -13,8 +13,8 @@ from engage_cli.formats.store import Entry
 from engage_cli.learning import students
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import Example, make_example
-from engage_cli.learning.students import Entries
 from engage_cli.models import architecture
+from engage_cli.models.base import Entries
 from engage_cli.models.pictures import embed_frames, pixels_of
 from engage_cli.runtime.device import Batcher, half_precision
 from engage_cli.runtime.errors import count
@@ -47,8 +47,8 @@ class Reader:
         motion, present = example.motion[:, :1, :0].copy(), example.present[:, :1]
         return replace(example, motion=motion, present=present, arrays=arrays, reel=reel)
 
-    def dataset(self, examples: Sequence[Example], reporter: Reporter | None = None) -> Dataset:
-        examples, pixels = self.embedded(examples, reporter), pixels_of(self.choices)
+    def dataset(self, examples: Sequence[Example]) -> Dataset:
+        examples, pixels = self.embedded(examples, Reporter(quiet=True)), pixels_of(self.choices)
         return Dataset(examples, self.device, None if pixels and pixels.freeze else pixels)
 
     @cached_property
@@ -57,7 +57,7 @@ class Reader:
         backbone.load_pretrained(self.choices["model"])
         return backbone.eval().to(self.device)
 
-    def embedded(self, examples: Sequence[Example], reporter: Reporter | None) -> Sequence[Example]:
+    def embedded(self, examples: Sequence[Example], reporter: Reporter) -> Sequence[Example]:
         """Replace the pictures by a frozen backbone's embeddings, if the method has one."""
         pixels = pixels_of(self.choices)
         if not pixels or not pixels.freeze or "embedding" in examples[0].arrays:
@@ -65,7 +65,7 @@ class Reader:
         data, batcher, found = Dataset(examples, self.device, pixels), Batcher(self.device), []
         cost = self._backbone.working_bytes(pixels.frames) / 20 * data.most_frames
         pieces = list(data.pieces(np.arange(len(data)), 1e12, min(batcher.budget / cost, 256)))
-        with (reporter or Reporter(quiet=True)).progress("embedding", len(data)) as advance:
+        with reporter.progress("embedding", len(data)) as advance:
             for rows, batch in zip(pieces, data.batches(pieces), strict=True):
                 with torch.inference_mode(), half_precision(self.device):
                     frames, own = embed_frames(self._backbone, batch, None)

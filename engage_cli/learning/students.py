@@ -1,6 +1,6 @@
 """Picking students out of a clip's entries."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from engage_cli.formats.common import IMPORTED
 from engage_cli.formats.store import Entry
+from engage_cli.models.base import Entries
 from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX
 
-Entries = Mapping[str, Entry]
 _BY_STUDENT = ("students", "prominence", "found")
 
 

@@ -25,6 +25,12 @@ from engage_cli.workflows.features_of import extraction_for, features_of
 NO_LEVEL = "These are observable measures, and no engagement level. For that, give --model."
 
 
+def _check_flags(exclude: Sequence[str], target: str | None) -> None:
+    """A typing error should not wait for the extraction."""
+    Exclusion(exclude)
+    parse_target(target)
+
+
 def measure_inputs(
     inputs: Sequence[StrPath],
     exclude: Sequence[str] = (),
@@ -33,10 +39,7 @@ def measure_inputs(
     further: Sequence[str] = (),
 ) -> Iterator[Json]:
     """Yield the measures of features, or of video with the `further` steps."""
-    _ = (
-        Exclusion(exclude),
-        parse_target(target),
-    )  # A typing error should not wait for the extraction.
+    _check_flags(exclude, target)
     with features_of(inputs, None, ("tubes", *further), options or RunOptions()) as paths:
         yield from measure(paths, exclude, options, target)
 
@@ -100,7 +103,7 @@ def run_lessons(
     from engage_cli.steps.extract import extract
 
     folder, options = Path(output), options or RunOptions()
-    _ = Exclusion(exclude), parse_target(target)
+    _check_flags(exclude, target)
     refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
     refuse_foreign(folder / "timeline.csv", timeline.is_table, "a timeline")
     check_page_output(folder / "report.html", MARK)

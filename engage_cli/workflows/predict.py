@@ -10,8 +10,7 @@ from engage_cli.formats.model_file import is_model
 from engage_cli.learning import per_student, students
 from engage_cli.learning.model import Model, load_model
 from engage_cli.learning.reading import Reader
-from engage_cli.learning.students import Entries
-from engage_cli.models.base import PICTURES
+from engage_cli.models.base import PICTURES, Entries
 from engage_cli.runtime.device import choose_device
 from engage_cli.runtime.errors import EngageError, UsageError, count
 from engage_cli.runtime.files import StrPath
