@@ -4,6 +4,8 @@
 
 A third of the groups is held out in turn. A simulated rater answers from the table, in the order
 of `engage label`. The order's own linear model is scored on the held-out clips as labels come in.
+The docs' figures are of the folders that accuracy.sh writes: the behaviours with --group subject
+--sample 15 --most 40 --step 5 --seeds 20, and the gallery with --group pair.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from engage_cli.runtime.device import choose_device
 
 
 def paper_epochs(clips):
-    """Give the seconds of the second epoch in the trainer, and in a plain float32 loop."""
+    """Give the seconds of a further epoch in the trainer, and in a plain float32 loop."""
     device, random = choose_device(), np.random.default_rng(0)
     seen, none = np.ones((9, 300), bool), np.zeros((9, 0), np.float32)
     examples = [
@@ -31,10 +31,13 @@ def paper_epochs(clips):
         )
         for scene in random.random((clips, 512), "f")
     ]
-    rows, moments = np.arange(clips), []
+    rows = np.arange(clips)
     task = Task(Dataset(examples, device), rows % 3, rows, [*"abc"], [], {"preset": "paper"})
-    fold, method = Fold(rows, rows[:0], rows[:16]), Method(choices={"epochs": 2})
-    model, _ = fit(task, fold, method, lambda _: moments.append(time.perf_counter()))
+    seconds = []
+    for epochs in (1, 1, 5):  # The first warms up.
+        began = time.perf_counter()
+        model, _ = fit(task, Fold(rows, rows[:0], rows[:16]), Method(choices={"epochs": epochs}))
+        seconds.append(time.perf_counter() - began)
     network = model.networks[0].train()
     optimiser = torch.optim.Adam(network.parameters(), 1e-4)
     for _ in range(2):
@@ -46,7 +49,7 @@ def paper_epochs(clips):
             loss.backward()
             optimiser.step()
             loss.item()
-    return moments[1] - moments[0], time.perf_counter() - began
+    return (seconds[2] - seconds[1]) / 4, time.perf_counter() - began
 
 
 def main():

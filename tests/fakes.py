@@ -21,7 +21,7 @@ def texture(size=(96, 64), seed=0):
     return (40 + 150 * (noise - noise.min()) / np.ptp(noise)).astype(np.uint8)
 
 
-def blocks(path, seconds=2.0, rate=10, seed=0, people=None, **encoding):
+def blocks(path, seconds=2.0, rate=10, seed=0, people=None, light=1.0, **encoding):
     """Film red blocks, which the quick detector takes for people. `people(t)` gives their x."""
     people = people or (lambda t: [10 + 3 * np.sin(t + seed), 60])
     room = texture(seed=seed)
@@ -30,7 +30,7 @@ def blocks(path, seconds=2.0, rate=10, seed=0, people=None, **encoding):
         picture = room.copy()
         for x in people(float(t)):
             picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + (190, 0, 0)
-        return picture
+        return (picture * light).astype(np.uint8)
 
     times = encoding.get("times", np.arange(round(seconds * rate)) / rate)
     return write_video(path, map(frame, times), rate, **encoding)

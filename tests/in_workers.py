@@ -59,7 +59,7 @@ def is_third_window(item):
 
 
 def is_second_folds_epoch(news):
-    return news[0] == 1 and isinstance(news[1], str)
+    return news[0] == 1 and isinstance(news[1], tuple)
 
 
 def squares(link):

@@ -1,40 +1,132 @@
 """The commands and the code that the docs show."""
 
 import io
+import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
 import sys
+from glob import glob
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
+import docs_files
 import pytest
-import typer
 from fakes import blocks
-from test_actions import write_poses
 
 from engage_cli import models
-from engage_cli.cli.main import app
+from engage_cli.report.label_server import LabelServer
+from engage_cli.steps import settings
+from engage_cli.steps.track_step import TrackStep
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ELSEWHERE = {
+    r"make (demo|test)|engage demo": "test_the_demo_from_a_wheel_outside_the_checkout",
+    r".*(OUC-CGE|ouc/|DAiSEE|EngageNet)": "test_the_commands_for_the_public_datasets",
+    r"examples/ray-node|.* --ray \d": "test_extract_resumes_on_both_nodes_and_reports_bad_inputs",
+    r".* --ray local": "test_a_local_cluster",
+}
+"""Lines that need more than small files, and the tests that run such commands."""
+SMALL = [
+    ("detect", "size", 96),
+    ("detect", "crowd_size", None),
+    ("flow", "size", 48),
+    ("flow", "rate", 2.0),
+    ("scene", "size", 56),
+    ("pose", "rate", 0.1),
+    ("face", "rate", 0.1),
+]
 
 
-def pipelines(page):
-    """Yield each line that begins with engage, as its commands and where its output goes."""
-    text = "\n".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    for row in text.replace("\\\n", "").splitlines():
-        if row.startswith("engage "):
-            row, _, target = row.partition(" > ")
-            commands = [
-                shlex.split(part, comments=True) for part in re.split(r" \| (?=engage|jq)", row)
-            ]
-            yield [words[1:] for words in commands if words[0] == "engage"], target.strip()
+def scripts():
+    """Yield a page's shell lines together. Each example of a command stands alone."""
+    for page in PAGES:
+        parts = page.read_text().split("\n## engage ")
+        for part in parts:
+            text = "".join(re.findall(r"```sh\n(.*?)```", part, re.DOTALL)).replace("\\\n", "")
+            rows = [r for r in text.splitlines() if not any(re.match(p, r) for p in ELSEWHERE)]
+            if rows:
+                name = page.stem if part is parts[0] else f"engage-{part.split()[0]}"
+                yield pytest.param(rows, id=name)
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    return tmp_path_factory.mktemp("stock")
+
+
+@pytest.fixture
+def small(monkeypatch, quick, tiny, raft_small, mediapipe, seeded):
+    """One epoch, small pictures and backbones, and a rater who opens the page and leaves."""
+    from engage_cli.learning.fit import Method
+    from engage_cli.runtime.weights import KNOWN, Weights
+
+    recipes, find = Method.recipes, Weights.find
+    short = lambda *given: [{**own, "epochs": 1} for own in recipes(*given)]  # noqa: E731
+    monkeypatch.setattr(Method, "recipes", short)
+    for step, key, value in SMALL:
+        monkeypatch.setitem(settings.defaults_of(step, "default"), key, value)
+    monkeypatch.setattr(TrackStep, "least_frames", 1)
+    for name in ("vit", "deit", "swin", "resnet18"):
+        defaults = models.architecture(name).defaults
+        monkeypatch.setitem(defaults, "model", str(tiny / name))
+        monkeypatch.setitem(defaults, "size", 32)
+    real = {name: docs_files.MODELS / name for name in docs_files.TRAINED}
+    real[KNOWN["raft-small"].file] = raft_small
+    monkeypatch.setattr(Weights, "find", lambda self: real.get(self.file) or find(self))
+
+    def visit(server):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(server.handle_request)
+            assert (
+                b'"window": {' in build_opener(ProxyHandler({})).open(server.url + "state").read()
+            )
+
+    monkeypatch.setattr(LabelServer, "serve_forever", visit)
+
+
+@pytest.mark.parametrize("rows", list(scripts()))
+def test_every_command_runs(engage, small, stock, monkeypatch, rows):
+    def run(row):
+        row, _, target = row.partition(" > ")
+        text = ""
+        for part in re.split(r" \| (?=engage|jq)", row):
+            program, *words = shlex.split(part, comments=True)
+            for before, word in zip(["", *words], words, strict=False):
+                if before not in ("-o", "--json") or word in docs_files.CONTINUED:
+                    docs_files.provide(word, stock, run)
+            words = [own for word in words for own in sorted(glob(word)) or [word]]  # noqa: PTH207
+            if program == "jq":
+                if not shutil.which("jq"):
+                    pytest.skip("jq is not on the PATH; see docs/development.md")
+                text = subprocess.check_output(["jq", *words], input=text, text=True)
+                assert text and "null" not in text
+            else:
+                assert program == "engage"
+                monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+                text = engage(*words).out
+        if target:
+            Path(target.strip()).write_text(text)
+        written = re.search(r" -o (\S+)", row)
+        assert Path(written[1]).exists() if written and "engage label" not in row else text
+
+    for row in rows:
+        if row != "set -o pipefail":
+            run(row)
+
+
+def test_the_other_commands_have_their_tests():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py"))
+    assert all(f"def {name}" in tests for name in ELSEWHERE.values())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_command_parses_and_every_link_leads_somewhere(page):
-    known = typer.main.get_command(app).commands
-    for name, *words in (words for commands, _ in pipelines(page) for words in commands):
-        assert known[name].make_context(name, words).params
+def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()
@@ -43,36 +135,28 @@ def test_every_command_parses_and_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/lessons.md"])
-def test_the_pages_that_a_new_user_follows(engage, quick, monkeypatch, name):
-    days = ("monday", "tuesday", "wednesday", "thursday", "friday")
-    for n, day in enumerate(days):
-        blocks(f"recordings/{day}.mp4", 20, 5, n, lambda t: [10 + 4 * (t > 10) * (t % 0.4), 60])
-    blocks("lesson.mp4", 20, 5, seed=9)
-    # In place of `label`, which waits for a person: synthetic labels in its table.
-    rows = (
-        f"{d}@0000{t},{x},{r}"
-        for d in days
-        for t, x in (("00", "low"), ("10", "high"))
-        for r in "ab"
-    )
-    Path("labels.csv").write_text("\n".join(["clip,label,rater", *rows]))
-    ran = 0
-    for commands, target in pipelines(ROOT / name):
-        text = ""
-        for words in (words for words in commands if words[0] != "label"):
-            monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-            text, ran = engage(*words).out, ran + 1
-        Path(target or "/dev/null").write_text(text)
-    assert ran > 3 and Path("lesson/report.html").exists()
-
-
-def test_the_architecture_that_the_docs_add(engage, monkeypatch):
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL
-    )
-    exec(code, names := dict(vars(models.base)))
-    monkeypatch.setitem(models.ARCHITECTURES, "posture", names["Posture"])
-    write_poses("pose", {f"{'ab'[n % 2]}/{n}": [[n % 2] * 4] for n in range(20)})
-    engage("train", "pose", "--arch", "posture", "--lr", 0.1, "-o", "m")
-    assert all(line["label"] == line["clip"][0] for line in engage("predict", "m", "pose").lines)
+def test_a_step_and_an_architecture_are_a_file_and_a_line_each(engage, tmp_path):
+    """Follow docs/architecture.md in a copy of the package."""
+    shutil.copytree(ROOT / "engage_cli", "engage_cli")
+    page = (ROOT / "docs/architecture.md").read_text()
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        path = Path("engage_cli", name)
+        if path.exists():
+            opening, line, _ = code.split("\n", 2)
+            assert opening in path.read_text()
+            code = path.read_text().replace(opening, f"{opening}\n{line}")
+        path.write_text(code)
+    for n in range(12):
+        blocks(f"clips/{('dim', 'lit')[n % 2]}/{n}.mp4", 0.6, seed=n, light=0.8 + 0.2 * (n % 2))
+    program = """import fakes
+from engage_cli.cli.main import run
+fakes.use_quick_networks(setattr)
+assert not run("extract clips -o features --with light --light-rate 2 --flow-size 64".split())
+assert not run("train features --arch glow --lr 0.1 -o model".split())
+assert not run("predict model clips".split())
+"""
+    paths = {"PYTHONPATH": f".:{ROOT / 'tests'}:{ROOT / 'benchmarks'}"}
+    said = subprocess.check_output([sys.executable, "-c", program], env=os.environ | paths)
+    lines = [json.loads(row) for row in said.splitlines()]
+    assert len(lines) == 12 and all(line["clip"].startswith(line["label"]) for line in lines)
+    assert lines[0]["settings"]["light"] == {"rate": 2}

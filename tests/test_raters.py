@@ -9,6 +9,7 @@ from fakes import feature_entries, header, write_features
 
 from engage_cli.formats.labels import LabelSource
 from engage_cli.learning.examples import make_example
+from engage_cli.learning.students import chosen
 from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter
@@ -96,7 +97,7 @@ def test_tracks_that_cannot_be_used_are_named(study, row, clips, message):
 
 def test_the_example_of_a_track_is_that_of_a_clip_with_nobody_else():
     motion = np.random.default_rng(0).normal(size=(3, 4, 2))
-    one = make_example(feature_entries("a", motion, [1, 2]), track=2)
+    one = make_example(chosen(feature_entries("a", motion, [1, 2]), 2), 2)
     alone = make_example(feature_entries("a", motion[1:2], [1, 2]))
     assert (one.header["track"], one.students) == (2, [2])
     np.testing.assert_array_equal(one.motion, alone.motion)

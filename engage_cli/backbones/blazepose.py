@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy.special import expit
 
-from engage_cli.backbones.litert import FaceFinder, Floats, Lite, Person, Region
+from engage_cli.backbones.litert import FaceFinder, Lite, Person, Region
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.weights import KNOWN
 
 _PIXELS = 256

@@ -7,7 +7,8 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from scipy.special import expit
 
-from engage_cli.backbones.litert import FaceFinder, Floats, Lite, Person, Region
+from engage_cli.backbones.litert import FaceFinder, Lite, Person, Region
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import KNOWN
 

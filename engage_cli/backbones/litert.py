@@ -5,17 +5,14 @@ import os
 import threading
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import expit
 
+from engage_cli.runtime.arrays import Floats, Picture
 from engage_cli.runtime.errors import EngageError, extra
-
-Floats = NDArray[Any]
-Picture = NDArray[np.uint8]
 
 _MARGIN = 0.3
 

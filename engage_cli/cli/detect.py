@@ -1,3 +1,5 @@
+from typing import Any
+
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 
@@ -7,17 +9,15 @@ engage detect clips/ --rate 2 | engage track > tracks.jsonl
 """
 
 
-@shared.command("device", "shard", "skip_bad")
+@shared.command(
+    "device", "shard", "skip_bad", settings=step_flags.settings_flags("preset", "window", "detect")
+)
 def detect(
     run: RunOptions,
     videos: shared.Videos,
     output: shared.LinesOut = None,
-    preset: shared.Preset = None,
-    window: shared.Window = None,
-    model: step_flags.Detector = None,
-    rate: step_flags.DetectRate = None,
-    size: step_flags.DetectSize = None,
-    score: step_flags.Score = None,
+    *,
+    settings: Any,
 ) -> None:
     """Find the people in each clip.
 
@@ -27,6 +27,4 @@ def detect(
     from engage_cli.formats.lines import write_lines
     from engage_cli.steps.detect import detect
 
-    own = {"model": model, "rate": rate, "size": size, "score": score}
-    lines = detect(videos, {"preset": preset, "window": window, "detect": own}, run)
-    write_lines(lines, output, "detections")
+    write_lines(detect(videos, settings, run), output, "detections")

@@ -1,3 +1,5 @@
+from typing import Any
+
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 
@@ -7,16 +9,19 @@ engage embed-scene clips/ -o vit.zarr --model google/vit-base-patch16-224
 """
 
 
-@shared.command("device", "shard", "overwrite", "skip_bad")
+@shared.command(
+    "device",
+    "shard",
+    "overwrite",
+    "skip_bad",
+    settings=step_flags.settings_flags("preset", "window", "scene"),
+)
 def embed_scene(
     run: RunOptions,
     videos: shared.Videos,
     output: shared.StoreOut,
-    preset: shared.Preset = None,
-    window: shared.Window = None,
-    model: step_flags.SceneModel = None,
-    frames: step_flags.SceneFrames = None,
-    size: step_flags.SceneSize = None,
+    *,
+    settings: Any,
 ) -> None:
     """Embed the whole picture with a frozen backbone.
 
@@ -25,5 +30,4 @@ def embed_scene(
     """
     from engage_cli.steps.scene import embed_scene
 
-    own = {"model": model, "frames": frames, "size": size}
-    embed_scene(videos, output, {"preset": preset, "window": window, "scene": own}, run)
+    embed_scene(videos, output, settings, run)

@@ -1,22 +1,27 @@
+from typing import Any
+
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
 engage flow clips/ -o flow.zarr
-engage flow clips/ -o raft.zarr --method raft-small
+engage flow clips/ -o raft.zarr --method raft-small --size 128
 """
 
 
-@shared.command("device", "shard", "overwrite", "skip_bad")
+@shared.command(
+    "device",
+    "shard",
+    "overwrite",
+    "skip_bad",
+    settings=step_flags.settings_flags("preset", "window", "flow"),
+)
 def flow(
     run: RunOptions,
     videos: shared.Videos,
     output: shared.StoreOut,
-    preset: shared.Preset = None,
-    window: shared.Window = None,
-    method: step_flags.Method = None,
-    rate: step_flags.FlowRate = None,
-    size: step_flags.FlowSize = None,
+    *,
+    settings: Any,
 ) -> None:
     """Compute dense optical flow.
 
@@ -24,5 +29,4 @@ def flow(
     """
     from engage_cli.steps.flow import flow
 
-    own = {"method": method, "rate": rate, "size": size}
-    flow(videos, output, {"preset": preset, "window": window, "flow": own}, run)
+    flow(videos, output, settings, run)

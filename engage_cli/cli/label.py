@@ -7,7 +7,7 @@ from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
 engage label features/ -o labels.csv --rater a
-engage label lessons/ -o labels.csv --rater b --classes off,on --rubric rubric.txt
+engage label lessons/ -o onoff.csv --rater b --classes off,on --rubric rubric.txt
 engage label features/ -o students.csv --rater a --tracks
 engage label features/ -o labels.csv --rater c --resolve
 """

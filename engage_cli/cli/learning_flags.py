@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from engage_cli.cli.shared import argument, option
+from engage_cli.models import ARCHITECTURES, architecture
 from engage_cli.runtime.errors import UsageError
 
 if TYPE_CHECKING:
@@ -58,7 +59,8 @@ def design_flags(
         _text("TABLE", "File, lesson, camera and offset, for several cameras on one lesson."),
     ] = None,
 ) -> "Design":
-    from engage_cli.formats.labels import LabelSource, parse_mapping
+    from engage_cli.formats.classes import parse_mapping
+    from engage_cli.formats.labels import LabelSource
     from engage_cli.learning.study import Design
 
     order = [name for name in (classes or "").split(",") if name.strip()]
@@ -71,9 +73,8 @@ def _count(help: str, most: int) -> object:
 
 
 _ARCH = (
-    "dualengage (the default); posec3d; forest, tree, svm, mlp, logistic, naive-bayes; lstm, "
-    "cnn-lstm, tcn, transformer, fusion; vit, deit, swin, resnet18, resnet50, i3d. NAME=MODEL also "
-    "gives --model. cv takes several, with commas."
+    f"One of {', '.join(ARCHITECTURES)}. Default: dualengage. NAME=MODEL also gives --model. cv "
+    "takes several, with commas."
 )
 
 
@@ -149,7 +150,6 @@ def methods_flags(
 ) -> "list[Method]":
     given = {name: value for name, value in locals().items() if value is not None}
     from engage_cli.learning.fit import Method
-    from engage_cli.models import architecture
 
     choices = {k: v for k, v in given.items() if k not in ("arch", "preset", "seed")}
     choices.update({"cues": cues.casefold().replace(",", " ").split()} if cues else {})

@@ -5,7 +5,7 @@ from engage_cli.cli import shared
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
-engage render lesson/ -o check.mp4 --start 12:00 --seconds 60
+engage render lesson/ -o check.mp4 --start 0:10 --seconds 60
 engage render clip.mp4 --model model.engage --style edges -o check.mp4
 """
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
@@ -10,12 +10,13 @@ engage track det.txt --format mot --fps 25 > result.txt
 """
 
 
-@shared.command("shard", "skip_bad")
+@shared.command("shard", "skip_bad", settings=step_flags.settings_flags("preset", "track"))
 def track(
     run: RunOptions,
     files: shared.LinesIn = None,
     output: shared.LinesOut = None,
-    preset: shared.Preset = None,
+    *,
+    settings: Any,
     format: Annotated[
         str,
         shared.option(metavar="NAME", help="jsonl, or mot to read and write MOTChallenge text."),
@@ -23,11 +24,6 @@ def track(
     fps: Annotated[
         float, shared.option("--fps", metavar="FPS", help="The rate of MOT frames. Default: 25.")
     ] = 25.0,
-    start_score: step_flags.StartScore = None,
-    n_init: step_flags.NInit = None,
-    max_age: step_flags.MaxAge = None,
-    max_gap: step_flags.MaxGap = None,
-    max_cosine: step_flags.MaxCosine = None,
 ) -> None:
     """Link detections into anonymous tracks with Deep SORT.
 
@@ -39,8 +35,6 @@ def track(
     from engage_cli.runtime.files import refuse_input_as_output
     from engage_cli.steps.track import track, track_mot
 
-    own = {"start_score": start_score, "n_init": n_init, "max_age": max_age, "max_gap": max_gap}
-    settings = {"preset": preset, "track": {**own, "max_cosine": max_cosine}}
     sources = files or [Path("-")]
     if output and str(output) != "-":
         refuse_input_as_output(output, sources)

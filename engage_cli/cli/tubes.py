@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from engage_cli.cli import shared, step_flags
 from engage_cli.steps.options import RunOptions
@@ -10,16 +10,16 @@ engage tubes tracks.jsonl --flow flow.zarr -o full.zarr --tokens mean --full
 """
 
 
-@shared.command("shard", "overwrite", "skip_bad")
+@shared.command(
+    "shard", "overwrite", "skip_bad", settings=step_flags.settings_flags("preset", "tubes")
+)
 def tubes(
     run: RunOptions,
     flow: Annotated[Path, shared.option(metavar="STORE", help="The flow of the same clips.")],
     output: shared.StoreOut,
     files: shared.LinesIn = None,
-    preset: shared.Preset = None,
-    tokens: step_flags.Tokens = None,
-    grid: step_flags.Grid = None,
-    full: step_flags.Full = False,
+    *,
+    settings: Any,
 ) -> None:
     """Turn the flow under each track into motion tokens.
 
@@ -29,6 +29,5 @@ def tubes(
     from engage_cli.formats.lines import read_lines
     from engage_cli.steps.tubes import tubes
 
-    settings = {"preset": preset, "tubes": {"tokens": tokens, "grid": grid, "full": full}}
     lines = read_lines(files or [], "tracks", allow_empty=bool(run.shard))
     tubes(lines, flow, output, settings, run, files or ["-"])

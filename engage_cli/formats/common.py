@@ -105,3 +105,15 @@ def id_fault(clip: str) -> str | None:
         if len(part.encode(errors="replace")) > 255:
             return "has a part longer than 255 bytes"
     return None
+
+
+def unlike_settings(one: object, other: object, change: str) -> EngageError:
+    return EngageError(
+        f"{one} was made with other settings than {other} ({change}). "
+        "Make it again with the same ones."
+    )
+
+
+def original_of(footage: str) -> str:
+    """Give the original's hash, with which that of a normalised copy begins."""
+    return footage.partition("-")[0]

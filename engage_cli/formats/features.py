@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Protocol
 
 from engage_cli.formats import shards
-from engage_cli.formats.common import IMPORTED, Json, kind_of, shared_differences
+from engage_cli.formats.common import (
+    IMPORTED,
+    Json,
+    kind_of,
+    original_of,
+    shared_differences,
+    unlike_settings,
+)
 from engage_cli.formats.histograms import Histograms, histograms_in
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
@@ -14,8 +21,9 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
 
 TRACKS = "tracks.jsonl"
-KINDS = ("tubes", "scene", "pose", "face", "crops", "embedding")
-_ORDER = (*KINDS, "histogram", "images", "video")
+_ORDER = ("tubes", "scene", "pose", "face", "crops", "embedding", "histogram", "images", "video")
+"""A clip's header is taken from the first kind that it has."""
+_NO_FEATURES = ("flow", "frames")
 
 
 class Readable(Protocol):
@@ -30,10 +38,22 @@ class Readable(Protocol):
     def read(self, clip: str, attrs: Json) -> Entry: ...
 
 
+def _rank(kind: str) -> tuple[int, str]:
+    return _ORDER.index(kind) if kind in _ORDER else len(_ORDER), kind
+
+
 def stores_in(path: Path) -> list[Path]:
+    """Give a store itself, or a folder's stores that are named after their kind."""
     if is_store(path):
         return [path]
-    return [path / f"{kind}.zarr" for kind in KINDS if is_store(path / f"{kind}.zarr")]
+    named = sorted(path.glob("*.zarr"), key=lambda store: _rank(store.stem))
+    return [
+        store
+        for store in named
+        if is_store(store)
+        and store.stem not in _NO_FEATURES
+        and store.stem in (*_ORDER, kind_of(read_attributes(store)))
+    ]
 
 
 def is_features(path: Path) -> bool:
@@ -51,10 +71,7 @@ class Features:
         kinds: Collection[str] = ("tubes", "scene", "pose", "face"),
         others: Sequence[Readable] = (),
     ) -> None:
-        self.stores = [
-            store for store in (*open_stores(paths, kinds), *others) if store.kind in kinds
-        ]
-        self.stores.sort(key=lambda store: _ORDER.index(store.kind))
+        self.stores = sorted([*open_stores(paths, kinds), *others], key=lambda s: _rank(s.kind))
         if not self.stores:
             raise UsageError(f"{some(paths)} holds no {' or '.join(kinds)} store. Give that too.")
         self.kinds = list(dict.fromkeys(store.kind for store in self.stores))
@@ -77,10 +94,7 @@ class Features:
     def require(store: Readable, settings: Json, whose: str) -> None:
         """Refuse a store whose settings differ from `settings`, where both have one."""
         if change := shared_differences(store.settings, settings):
-            raise EngageError(
-                f"{store.path} was made with other settings than {whose} ({change}). "
-                "Make it again with the same ones."
-            )
+            raise unlike_settings(store.path, whose, change)
 
     def _complete(self, reporter: Reporter) -> dict[str, Json]:
         headers, lacking = {}, defaultdict(list)
@@ -120,7 +134,7 @@ def _check_alike(clip: str, held: list[tuple[Readable, Json]]) -> None:
     """An import is of unknown footage, and pixels may come from a normalised copy."""
     own = [(store, attrs) for store, attrs in held if not attrs["footage"].startswith(IMPORTED)]
     exact = {attrs["footage"] for store, attrs in own if store.kind != "video"}
-    originals = {attrs["footage"].partition("-")[0] for _, attrs in own}
+    originals = {original_of(attrs["footage"]) for _, attrs in own}
     bases = {attrs["basis"] for _, attrs in own if "basis" in attrs}
     if max(len(exact), len(originals), len(bases)) > 1:
         what = "footage" if max(len(exact), len(originals)) > 1 else "tracks"
@@ -139,7 +153,7 @@ def kinds_in(paths: Sequence[StrPath]) -> dict[str, Json]:
     return {**found, "histogram": {}} if any(histograms_in(Path(p)) for p in paths) else found
 
 
-def open_stores(paths: Sequence[StrPath], kinds: Collection[str] = KINDS) -> list[Readable]:
+def open_stores(paths: Sequence[StrPath], kinds: Collection[str]) -> list[Readable]:
     """A store of another kind is passed over, even while it is unfinished."""
     stores: dict[Path, Readable] = {}
     for path in map(Path, paths):
@@ -150,7 +164,13 @@ def open_stores(paths: Sequence[StrPath], kinds: Collection[str] = KINDS) -> lis
                 f"{path} is not a store or a folder of features. Make those with `engage extract`."
             )
         for found in stores_in(path):
-            if Store(found, *KINDS, allow_unfinished=True).kind in kinds:
+            kind = Store(found, allow_unfinished=True).kind
+            if kind in _NO_FEATURES:
+                raise EngageError(
+                    f"{found} holds {kind}, but features belong here. Give the folder from "
+                    "`engage extract`, or the stores from `engage tubes` and `engage embed-scene`."
+                )
+            if kind in kinds:
                 stores[found.resolve()] = Store(found)
         if "histogram" in kinds:
             stores.update({found.resolve(): Histograms(found) for found in histograms_in(path)})

@@ -7,12 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from engage_cli.formats import histograms, shards
-from engage_cli.formats.common import Json, differences, kind_of, shared_differences
+from engage_cli.formats.common import (
+    Json,
+    differences,
+    kind_of,
+    shared_differences,
+    unlike_settings,
+)
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.line_index import line_at, placed_lines
 from engage_cli.formats.lines import first_kind, write_text
 from engage_cli.formats.store import Store, is_store, read_attributes, walk_clips
-from engage_cli.formats.store_writer import root_attributes, write_group
+from engage_cli.formats.store_nodes import root_attributes, write_group
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.reporter import Reporter
@@ -116,13 +122,6 @@ def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
         )
 
 
-def _mixed(one: object, other: object, change: str) -> EngageError:
-    return EngageError(
-        f"{one} was made with other settings than {other} ({change}). "
-        "Make it again with the same ones."
-    )
-
-
 def _clash(first: Path, second: Path, what: str, id: str) -> EngageError:
     return EngageError(
         f"{first} and {second} hold other {what} under the id {id}. Give one of them, or make "
@@ -140,7 +139,7 @@ class _Stores:
         for store in self.stores:
             compare = shared_differences if store.provisional else differences
             if change := compare(store.settings, first.settings):
-                raise _mixed(store.path, first.path, change)
+                raise unlike_settings(store.path, first.path, change)
         self.shards = shards.joined(store.shards for store in self.stores)
         if not partial and (gaps := shards.missing([self.shards])):
             raise EngageError(
@@ -204,7 +203,7 @@ def _places(paths: Iterable[Path], kind: str) -> list[tuple[Path, int]]:
         for line, offset in placed_lines(path, kind):
             first = first or (path, line["settings"])
             if change := differences(line["settings"], first[1]):
-                raise _mixed(path, first[0], change)
+                raise unlike_settings(path, first[0], change)
             place = (line["recording"], line["start"]), path, offset
             if (held := places.setdefault(line["clip"], place)) is not place:
                 other = json.loads(line_at(*held[1:]))

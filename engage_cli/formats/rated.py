@@ -6,18 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from engage_cli.formats.classes import class_of
 from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import Row, read_rows
-from engage_cli.formats.labels import (
-    BLANK,
-    LabelSource,
-    Verdict,
-    class_of,
-    decide,
-    name_tracks,
-    track_key,
-)
+from engage_cli.formats.labels import BLANK, LabelSource, name_tracks, track_key
 from engage_cli.formats.names import path_parts
+from engage_cli.formats.verdicts import Verdict, decide
 from engage_cli.runtime.errors import clock
 
 _Interval = tuple[float, float]

@@ -16,14 +16,12 @@ from zarr.storage import LocalStore, StorePath
 
 from engage_cli.formats.common import Json, check_format
 from engage_cli.formats.shards import Shards
+from engage_cli.runtime.arrays import Pictures
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 
 METADATA = "zarr.json"
 MAIN = "tokens"
 """The name of a clip's main array where the clip is a group of several."""
-
-
-Pictures = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,13 @@ A clip is built in a scratch folder beside the store and renamed in. The root's 
 attribute lists the inputs whose job has begun and not ended, and `shards` the shards that ended.
 """
 
-import json
 import shutil
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
-
-import zarr
-from numpy.typing import DTypeLike
-from zarr.codecs import BloscCodec
+from typing import Self
 
 from engage_cli.formats import shards
 from engage_cli.formats.common import (
@@ -28,48 +23,10 @@ from engage_cli.formats.common import (
     shared_differences,
 )
 from engage_cli.formats.store import MAIN, METADATA, Entry, read_attributes, walk_clips
+from engage_cli.formats.store_nodes import root_attributes, save_array, write_group
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError
 from engage_cli.runtime.shard import Shard
-
-_CHUNK_BYTES = 16 * 2**20
-
-
-def create_array(
-    path: Path, shape: Sequence[int], dtype: DTypeLike, rows: int, attrs: Json | None = None
-) -> zarr.Array[Any]:
-    """Create an array with `rows` entries of the first axis to a chunk."""
-    return zarr.create_array(
-        path,
-        shape=tuple(shape),
-        dtype=dtype,
-        chunks=tuple(max(1, side) for side in (rows, *shape[1:])),
-        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
-        chunk_key_encoding={"name": "default", "separator": "."},
-        attributes=attrs,
-        config={"write_empty_chunks": True},
-    )
-
-
-def _save(path: Path, data: Any, attrs: Json | None = None) -> None:
-    rows = min(len(data), _CHUNK_BYTES * len(data) // max(1, data.nbytes))
-    rows = 1 if data.dtype == "uint8" else rows  # Crops are read a student at a time.
-    array = create_array(path, data.shape, data.dtype, rows, attrs)
-    if data.size:
-        array[...] = data
-
-
-def write_group(path: Path, attrs: Json) -> None:
-    path.mkdir(exist_ok=True)
-    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
-    (path / METADATA).write_text(json.dumps(metadata, indent=2))
-
-
-def root_attributes(kind: str, settings: Json, **state: object) -> Json:
-    """Of the `state`, a root holds only what is set."""
-    return {"format": format_name(kind), "settings": settings} | {
-        key: value for key, value in state.items() if value
-    }
 
 
 def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
@@ -254,9 +211,9 @@ class StoreWriter:
             if entry.extra:
                 write_group(path, self.attributes(entry.attrs))
                 for name, data in {MAIN: entry.data, **entry.extra}.items():
-                    _save(path / name, data)
+                    save_array(path / name, data)
             else:
-                _save(path, entry.data, self.attributes(entry.attrs))
+                save_array(path, entry.data, self.attributes(entry.attrs))
 
     def attributes(self, attrs: Json) -> Json:
         return {"format": format_name(self.kind), **attrs, "settings": self.settings}

@@ -8,7 +8,8 @@ import numpy as np
 from engage_cli.formats.common import Json
 from engage_cli.formats.votes import RANDOM, UNCERTAIN
 from engage_cli.learning.folds import inner_folds
-from engage_cli.learning.linear import Blocks, Floats, fit_linear
+from engage_cli.learning.linear import Blocks, fit_linear
+from engage_cli.runtime.arrays import Floats
 
 _FOLDS = 3
 

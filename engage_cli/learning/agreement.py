@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engage_cli.learning.metrics import Floats
+from engage_cli.runtime.arrays import Floats
 
 WEIGHTS = {"quadratic": 2, "linear": 1, "none": 0}
 """The power of the distance between two classes that a disagreement costs."""

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from engage_cli.learning.examples import Example, Floats
+from engage_cli.learning.examples import Example
 from engage_cli.learning.linear import moments
+from engage_cli.runtime.arrays import Floats
 
 Mover = Callable[[Floats], Floats]
 _RIDGE = 1.0

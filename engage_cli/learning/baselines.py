@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from engage_cli.learning.calibration import Floats
-from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.folds import Fold
+from engage_cli.runtime.arrays import Floats, Rows
 
 
 def majority(targets: Rows, classes: int, fold: Fold) -> Floats:

@@ -1,13 +1,11 @@
 """Scaling logits on held-out clips, so that a probability of 0.8 is right 8 times in 10."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[Any]
-Rows = NDArray[np.int64]
+from engage_cli.runtime.arrays import Floats, Rows
 
 _SCALES = (0.02, 20.0)
 """Never zero: a model that has learnt nothing keeps its order of classes, at flat probabilities."""

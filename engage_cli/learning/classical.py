@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.folds import Rows
-from engage_cli.learning.linear import Blocks, Floats, moments
+from engage_cli.learning.linear import Blocks, moments
 from engage_cli.learning.resampling import rebalance
 from engage_cli.models.base import Estimator
+from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import UsageError, some
 
 _TREE = "sklearn.tree._tree.Tree"

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from engage_cli.formats.store import Reel
 from engage_cli.learning.examples import Example
 from engage_cli.models.base import Batch, Pixels
+from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.device import batch_bytes, to_device
 from engage_cli.runtime.parallel import cores, in_order
 from engage_cli.runtime.weights import weights_of
-
-Rows = NDArray[np.int64]
 
 _BLACK = Reel(1, lambda frames, side: np.zeros((len(frames), side, side, 3), np.uint8))
 _LEAST_SPAN = 0.7

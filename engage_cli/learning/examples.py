@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +12,11 @@ from engage_cli.formats.cues import at_times
 from engage_cli.formats.features import Features
 from engage_cli.formats.store import Entry, Reel
 from engage_cli.learning.cues import read_cues
-from engage_cli.learning.students import aligned, only, students_of
+from engage_cli.learning.students import chosen, students_of
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX, cell_weights
 
-Floats = NDArray[Any]
 APPEARANCE = ("look", "contrast")
 """The blocks of a summary that come from under the students' boxes."""
 _CELLS = (2, 3)
@@ -49,12 +48,10 @@ class Example:
 
 
 def make_example(entries: Mapping[str, Entry], track: int | None = None) -> Example:
-    """With `track`, the example is of that student alone, in the clip's scene."""
-    entries, header = aligned(entries), header_of(next(iter(entries.values())).attrs)
+    """Take what `chosen` gives. With `track`, the example is of that student in the scene."""
+    header = header_of(next(iter(entries.values())).attrs)
     if track is not None:
-        if track not in students_of(entries):
-            raise InputError(header["clip"], f"has no track {track}")
-        entries, header["track"] = only(entries, [track]), track
+        header["track"] = track
     tubes, scene, students = entries.get("tubes"), entries.get("scene"), students_of(entries)
     motion, present, summary = _tokens(entries, len(students), header["seconds"])
     whole = scene.data[:, 0].astype(np.float32) if scene else np.zeros((1, 0), np.float32)
@@ -102,10 +99,14 @@ def _tokens(
     return motion.astype(np.float32, copy=False), present, {**summary, **more}
 
 
+def _plain(entries: Mapping[str, Entry], track: int | None) -> Example:
+    return make_example(chosen(entries, track), track)
+
+
 def make_examples(
     features: Features,
     headers: Iterable[Json],
-    make: Callable[[Mapping[str, Entry], int | None], Example] = make_example,
+    make: Callable[[Mapping[str, Entry], int | None], Example] = _plain,
 ) -> Iterator[Example]:
     """Give an example for each header, reading a clip once for all its tracks in a row."""
     for clip, own in groupby(headers, lambda header: header["clip"]):

@@ -1,7 +1,6 @@
 """From labelled examples to a model. Every choice is made by validation inside the given rows."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from engage_cli.learning.calibration import balanced_weights, blend, fit_scales
 from engage_cli.learning.classical import Classifier, fit_classifier
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import APPEARANCE
-from engage_cli.learning.folds import Fold, Rows, inner_folds, leak
+from engage_cli.learning.folds import Fold, inner_folds, leak
 from engage_cli.learning.linear import Linear, fit_linear
 from engage_cli.learning.metrics import levels_of
 from engage_cli.learning.model import Model
@@ -22,7 +21,9 @@ from engage_cli.learning.novelty import fit_novelty
 from engage_cli.learning.trainer import Adaptation, train_networks
 from engage_cli.models import architecture
 from engage_cli.models.base import TRAINING, Estimator, Network
+from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.reporter import Progress, part_of, silent
 from engage_cli.steps.settings import resolve
 
 
@@ -48,9 +49,6 @@ class Method:
                 raise UsageError("--regress needs classes in an order. Give it by --classes.")
             choices["linear"] = False
         return architecture(self.arch).recipes(preset, len(fold.train), choices)
-
-    def most_epochs(self, task: "Task", fold: Fold) -> int:
-        return sum(recipe.get("epochs", 0) for recipe in self.recipes(task, fold))
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ def fit(
     task: Task,
     fold: Fold,
     method: Method,
-    on_epoch: Callable[[Json], None] = lambda _: None,
+    progress: Progress = silent,
     adaptation: Adaptation | None = None,
     start: Model | None = None,
 ) -> tuple[Model, list[Json]]:
@@ -105,13 +103,15 @@ def fit(
         )
         logits = [own(data.summary, one.test) for own, one in zip(inner, folds, strict=True)]
         calibration = {"linear": fit_scales([np.concatenate(logits)], truth, weights)[0]}
+        progress(1, "")
     else:
         assert issubclass(kind, Network)
         starts = (
             [_continued(start, recipe)] if start else [partial(kind, r, shapes) for r in recipes]
         )
+        each = part_of(progress, len(starts))
         candidates = [
-            train_networks(own, data, targets, levels, folds, seed, on_epoch, adaptation)
+            train_networks(own, data, targets, levels, folds, seed, each, adaptation)
             for own in starts
         ]
         best = max(candidates, key=lambda one: (round(one.merit, 4), -one.loss))

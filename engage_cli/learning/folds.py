@@ -4,11 +4,9 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, count
-
-Rows = NDArray[np.int64]
 
 
 class Fold(NamedTuple):

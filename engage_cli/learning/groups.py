@@ -11,8 +11,8 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import CLIP_COLUMNS
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import column_key, fold, read_tables
-from engage_cli.learning.folds import Rows
 from engage_cli.learning.overlap import numbered
+from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, UsageError, some
 
 Fields = Mapping[str, Mapping[str, set[str]]]

@@ -6,15 +6,13 @@ one product, so inner validation is cheap; scikit-learn's would start anew for e
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engage_cli.learning.calibration import balanced_weights, fit_scales, log_loss, log_softmax
-from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.folds import Fold
+from engage_cli.runtime.arrays import Floats, Rows
 
-Floats = NDArray[Any]
 Blocks = Mapping[str, Floats]
 
 _SHRINKAGES = (0.3, 0.03, 0.003)

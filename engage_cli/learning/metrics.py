@@ -1,15 +1,11 @@
 """Scores from true classes and probabilities. Clips can be weighted, which the bootstrap uses."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json
-
-Floats = NDArray[Any]
-Rows = NDArray[np.int64]
+from engage_cli.runtime.arrays import Floats, Rows
 
 _BINS = 10
 _RESAMPLES = 1000

@@ -11,14 +11,15 @@ import torch
 from engage_cli.formats.common import HEADER, Json
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.model_file import read_model, write_model
-from engage_cli.learning.calibration import Floats, log_softmax
+from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
-from engage_cli.learning.dataset import Dataset, Rows
+from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.linear import Linear
 from engage_cli.learning.novelty import Novelty
 from engage_cli.learning.trainer import infer
 from engage_cli.models import architecture
 from engage_cli.models.base import Network, value_of
+from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import EngageError
 
 _MOST_PARTS = 64

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engage_cli.learning.folds import Fold, Rows
-from engage_cli.learning.linear import Blocks, Floats, moments
+from engage_cli.learning.folds import Fold
+from engage_cli.learning.linear import Blocks, moments
+from engage_cli.runtime.arrays import Floats, Rows
 
 _MARGIN = 1.1
 

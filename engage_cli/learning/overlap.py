@@ -13,8 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from engage_cli.formats import fingerprint
 from engage_cli.formats.common import Json
-
-Floats = NDArray[np.float32]
+from engage_cli.runtime.arrays import Floats
 
 # All in grey levels, as root mean squares over a thumbnail.
 _BLANK = 3.0

@@ -34,10 +34,7 @@ class Reader:
 
     def example(self, entries: Entries, track: int | None = None) -> Example:
         """A method for single students takes the most prominent one, unless `track` says who."""
-        entries, chosen = students.aligned(entries), track
-        if self.solo and track is None and (ids := students.students_of(entries)):
-            chosen = ids[students.prominence(entries).argmax()]
-        entries = entries if chosen is None else students.only(entries, [chosen])
+        entries = students.chosen(entries, track, self.solo)
         example = make_example(entries, track)
         reel = next((entry.reels[0] for entry in entries.values() if entry.reels), None)
         if not self.solo:

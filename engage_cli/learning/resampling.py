@@ -3,7 +3,7 @@
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import Floats, Rows
+from engage_cli.runtime.arrays import Floats, Rows
 
 _IMBALANCE = 1.5
 _NEIGHBOURS = 3

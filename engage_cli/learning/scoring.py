@@ -6,8 +6,8 @@ import numpy as np
 
 from engage_cli.formats.common import Json, format_name, header_of
 from engage_cli.learning import metrics
-from engage_cli.learning.calibration import Floats, Rows
 from engage_cli.learning.study import Design, Study
+from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.reporter import Reporter
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import Evaluation
+from engage_cli.runtime.arrays import Rows
 
 _MARGIN = 0.05
 

@@ -52,7 +52,18 @@ def only(entries: Entries, ids: Collection[int]) -> Entries:
     }
 
 
-def aligned(entries: Entries) -> Entries:
+def chosen(entries: Entries, track: int | None, solo: bool = False) -> Entries:
+    """Keep `track`. Without one keep everybody, or if `solo` the most prominent student."""
+    entries = _aligned(entries)
+    ids = students_of(entries)
+    if track is None:
+        return only(entries, [ids[prominence(entries).argmax()]]) if solo and ids else entries
+    if track not in ids:
+        raise InputError(next(iter(entries.values())).attrs["clip"], f"has no track {track}")
+    return only(entries, [track])
+
+
+def _aligned(entries: Entries) -> Entries:
     """Give every entry the same students. An import is of the most prominent one."""
     first, ids, found = _first(entries), students_of(entries), dict(entries)
     for kind, entry in entries.items():

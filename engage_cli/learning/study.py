@@ -11,9 +11,10 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.labels import Labels, LabelSource, assign_labels
 from engage_cli.formats.lessons import Camera, read_lessons
 from engage_cli.learning import folds
-from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.folds import Fold
 from engage_cli.learning.groups import Groups, choose_groups, footage_groups
 from engage_cli.learning.overlap import recover_groups
+from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.reporter import Reporter
 

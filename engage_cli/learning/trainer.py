@@ -10,15 +10,17 @@ import torch
 import torch.nn.functional as F
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import Floats, balanced_weights, log_loss
+from engage_cli.learning.calibration import balanced_weights, log_loss
 from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.folds import Fold, Rows
+from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import confusion, matrix_scores
 from engage_cli.learning.objectives import Objective
 from engage_cli.learning.optimisers import make_optimiser, make_schedule
 from engage_cli.models.base import Batch, Network, value_of
+from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.device import Batcher, training_precision
 from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.reporter import Meter, Progress
 
 _MIN_DELTA = 1e-4
 _SAMPLE_CLIPS = 512
@@ -94,11 +96,12 @@ class _Learner:
             np.concatenate([np.resize(one, max(map(len, own))) for one in own])
         )
 
-    def epoch(self, random: np.random.Generator) -> float:
+    def epoch(self, random: np.random.Generator, stepped: Callable[[float], None]) -> float:
+        """`stepped` is called after each step, with its share of the epoch."""
         self.network.train()
         order = self._order(random)
         waiting = deque(np.array_split(order, -(-len(order) // self.network.recipe["batch_size"])))
-        losses: list[torch.Tensor] = []
+        losses, share = list[torch.Tensor](), 1 / len(waiting)
 
         def finish(waiting: deque[Rows]) -> None:
             """Starts again at the batch that did not fit, if memory runs out."""
@@ -113,6 +116,7 @@ class _Learner:
             for pieces in steps:
                 losses.append(self._step(pieces, batches, targets))
                 waiting.popleft()
+                stepped(share)
 
         self.batcher.retry(finish, waiting)
         return float(torch.stack(losses).mean())
@@ -160,7 +164,7 @@ def train_networks(
     levels: list[float],
     folds: list[Fold],
     seed: int,
-    on_epoch: Callable[[Json], None],
+    progress: Progress,
     adaptation: Adaptation | None = None,
 ) -> Trained:
     """Train a network on each fold, in step, and stop them all at the epoch that is best overall.
@@ -180,9 +184,12 @@ def train_networks(
     weights = balanced_weights(truth, classes)[truth]
     best: Trained | None = None
     history: list[Json] = []
-    improved = 0
+    improved, meter = 0, Meter(progress, recipe["epochs"] * len(learners))
     for epoch in range(1, recipe["epochs"] + 1):
-        train_loss = float(np.mean([learner.epoch(random) for learner in learners]))
+        meter.status = f"epoch {epoch}"
+        if history:
+            meter.status += f", validation macro-F1 {history[-1]['validation_macro_f1']:.2f}"
+        train_loss = float(np.mean([learner.epoch(random, meter.add) for learner in learners]))
         logits = np.concatenate([infer(net, data, fold.test)["logits"] for net, fold in pairs])
         if not np.isfinite(logits).all():
             break
@@ -193,7 +200,6 @@ def train_networks(
             merit = -loss
         scores = {"train_loss": train_loss, "validation_loss": loss, "validation_macro_f1": f1}
         history.append({"epoch": epoch, **{name: round(v, 5) for name, v in scores.items()}})
-        on_epoch(history[-1])
         if best is None or adaptation or merit > best.merit + _MIN_DELTA:
             improved = epoch
         if (
@@ -208,4 +214,5 @@ def train_networks(
             learner.after_epoch(loss)
     if best is None:
         raise EngageError("Training diverged in its first epoch. Use a smaller --lr.")
+    meter.finish()
     return best

@@ -1,35 +1,39 @@
 """A file a method. Each architecture is listed here, and `--arch` takes its name."""
 
-from engage_cli.models import classical, engagenet, image_nets
-from engage_cli.models.base import Architecture
-from engage_cli.models.dualengage import DualEngage
-from engage_cli.models.posec3d import PoseC3d
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
 from engage_cli.runtime.errors import UsageError, some
 
-ARCHITECTURES: dict[str, type[Architecture]] = {
-    "dualengage": DualEngage,
-    "posec3d": PoseC3d,
-    "forest": classical.Forest,
-    "tree": classical.Tree,
-    "svm": classical.Svm,
-    "mlp": classical.Mlp,
-    "logistic": classical.Logistic,
-    "naive-bayes": classical.NaiveBayes,
-    "lstm": engagenet.Lstm,
-    "cnn-lstm": engagenet.CnnLstm,
-    "tcn": engagenet.Tcn,
-    "transformer": engagenet.Transformer,
-    "fusion": engagenet.Fusion,
-    "vit": image_nets.Vit,
-    "deit": image_nets.Deit,
-    "swin": image_nets.Swin,
-    "resnet18": image_nets.ResNet18,
-    "resnet50": image_nets.ResNet50,
-    "i3d": image_nets.I3d,
+if TYPE_CHECKING:
+    from engage_cli.models.base import Architecture
+
+ARCHITECTURES = {
+    "dualengage": "dualengage:DualEngage",
+    "posec3d": "posec3d:PoseC3d",
+    "forest": "classical:Forest",
+    "tree": "classical:Tree",
+    "svm": "classical:Svm",
+    "mlp": "classical:Mlp",
+    "logistic": "classical:Logistic",
+    "naive-bayes": "classical:NaiveBayes",
+    "lstm": "engagenet:Lstm",
+    "cnn-lstm": "engagenet:CnnLstm",
+    "tcn": "engagenet:Tcn",
+    "transformer": "engagenet:Transformer",
+    "fusion": "engagenet:Fusion",
+    "vit": "image_nets:Vit",
+    "deit": "image_nets:Deit",
+    "swin": "image_nets:Swin",
+    "resnet18": "image_nets:ResNet18",
+    "resnet50": "image_nets:ResNet50",
+    "i3d": "image_nets:I3d",
 }
+"""Each one's file and class, by name, so that `--help` lists them without importing torch."""
 
 
-def architecture(name: str) -> type[Architecture]:
+def architecture(name: str) -> "type[Architecture]":
     if name not in ARCHITECTURES:
         raise UsageError(f"There is no architecture {name!r}. There is {some(ARCHITECTURES, 30)}.")
-    return ARCHITECTURES[name]
+    kind: type[Architecture] = resolve_name(f"{__name__}.{ARCHITECTURES[name]}")
+    return kind

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import Floats
 from engage_cli.report import charts, tables
 from engage_cli.report.pages import TEMPLATES
+from engage_cli.runtime.arrays import Floats
 
 MARK = "engage adaptation report"
 _SHOWN = ("balanced_accuracy", "accuracy", "macro_f1")

@@ -3,14 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json
-
-Floats = NDArray[Any]
+from engage_cli.runtime.arrays import Floats
 
 _MOST_STRETCHES = 3
 _MOST_CLASSES = 8

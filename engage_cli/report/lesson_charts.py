@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from engage_cli.formats.common import Json
 from engage_cli.report.charts import COLOURS, round_up
-from engage_cli.report.lesson import Floats, Lesson
+from engage_cli.report.lesson import Lesson
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.windows import STILL
 
 WIDTH, HEIGHT = 800, 46

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -106,3 +106,32 @@ class _Pace:
             return ""
         spent = time.monotonic() - self._began
         return f", {duration(spent * (self.total - self.finished) / self._worked)} left"
+
+
+Progress = Callable[[float, str], None]
+"""Takes the share of the work that was done since the last call, and a status."""
+
+
+class Meter:
+    """Passes progress on a few times a second, since a step may take a millisecond or a minute."""
+
+    def __init__(self, progress: Progress, total: float) -> None:
+        self.status, self._progress, self._total = "", progress, total
+        self._done = self._said = self._moment = 0.0
+
+    def add(self, part: float) -> None:
+        self._done += part / self._total
+        if time.monotonic() - self._moment > 0.25:
+            self._progress(self._done - self._said, self.status)
+            self._said, self._moment = self._done, time.monotonic()
+
+    def finish(self) -> None:
+        self._progress(1 - self._said, self.status)
+
+
+def silent(share: float, status: str) -> None:
+    """The `Progress` that shows nothing."""
+
+
+def part_of(progress: Progress, parts: int) -> Progress:
+    return lambda share, status: progress(share / parts, status)

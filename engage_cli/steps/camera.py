@@ -1,13 +1,10 @@
 """The camera's own motion at each step, from the flow where nobody is. Needs no torch."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import Json
-
-Floats = NDArray[Any]
+from engage_cli.runtime.arrays import Floats
 
 CELL = 4
 """Flow vectors along a side of a cell of the texture mask."""

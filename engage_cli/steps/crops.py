@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from engage_cli.backbones.face_mesh import FaceMesh
-from engage_cli.backbones.litert import Floats, Person, Region
+from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
-from engage_cli.steps.per_track import Look, TrackStep
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.settings import with_weights
+from engage_cli.steps.track_step import Look, TrackStep
 from engage_cli.video.clips import Clip
 
 

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from engage_cli.formats.common import Json
-from engage_cli.steps.kalman import GATE, BoxFilter, Floats, centred
+from engage_cli.runtime.arrays import Floats
+from engage_cli.steps.kalman import GATE, BoxFilter, centred
 
 _GALLERY = 30
 _STAYED_PUT = 0.7

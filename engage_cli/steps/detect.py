@@ -17,8 +17,9 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.appearance import appearance, colours_in
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Later, Runner
+from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
+from engage_cli.steps.step import Later
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import Size
 from engage_cli.video.sample import Frames, Sample

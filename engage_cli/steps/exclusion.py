@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from engage_cli.runtime.arrays import Mask
 from engage_cli.runtime.errors import UsageError, some
 from engage_cli.steps.seats import Seating
-from engage_cli.steps.windows import Mask, Window
+from engage_cli.steps.windows import Window
 
 
 class Exclusion:

@@ -1,85 +1,32 @@
-"""Every feature from one decode: the same steps that the separate commands run."""
+"""The folder of features: what it lacks, and the two passes that fill it."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import TRACKS
-from engage_cli.formats.lines import make_line, read_lines
-from engage_cli.formats.store import Entry, Store, is_store, read_attributes
+from engage_cli.formats.lines import read_lines
+from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import Pool, pool_at
 from engage_cli.steps import spread, tubes
-from engage_cli.steps.detect import DetectStep
-from engage_cli.steps.fingerprint import FingerprintStep
-from engage_cli.steps.flow import FlowStep
+from engage_cli.steps.extraction import ClipFeatures, Extraction
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.per_track import run_on_tracks, track_step
-from engage_cli.steps.runner import Runner, Step
-from engage_cli.steps.scene import SceneStep
-from engage_cli.steps.settings import EXTRACT, PER_TRACK, part, resolve
-from engage_cli.steps.track import LineTracker, is_next_window
+from engage_cli.steps.per_track import further_step, run_on_tracks
+from engage_cli.steps.runner import Runner
+from engage_cli.steps.settings import FURTHER, part
+from engage_cli.steps.track import is_next_window
 from engage_cli.steps.track_journal import TrackJournal
 from engage_cli.video.clips import Clip
 from engage_cli.video.recording import Recording
 from engage_cli.video.sample import is_sound
 
 Span = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class ClipFeatures:
-    header: Json
-    entries: dict[str, Entry]
-    """By kind of store."""
-    tracks: Json | None = None
-    detections: Json | None = None
-
-
-class Extraction:
-    """Makes the features of the given `kinds` of store, in memory."""
-
-    def __init__(self, runner: Runner, settings: Json | None, kinds: Collection[str]) -> None:
-        self.runner, self.kinds = runner, kinds
-        self.settings = runner.settings(settings, *EXTRACT)
-        device = runner.options.device
-        self.steps: list[Step] = []
-        if "tubes" in kinds:
-            self.steps.append(DetectStep(self.settings["detect"], device))
-            self.steps.append(FlowStep(self.settings["flow"], device))
-        if "scene" in kinds:
-            self.steps.append(SceneStep(self.settings["scene"], device))
-        self.settings.update({step.name: step.settings for step in self.steps})
-        self.tracker = LineTracker(self.settings)
-        self.given: dict[str, list[Json]] = {}
-        """By clip, the detections of the done windows that lead up to it."""
-
-    def results(self) -> Iterator[tuple[Clip, Json]]:
-        return self.runner.run([*self.steps, FingerprintStep()], self.settings)
-
-    def finish(self, clip: Clip, results: Json) -> ClipFeatures:
-        """Give a clip's features, once the tracker has caught up with it."""
-        for detections in self.given.pop(clip.id):
-            self.tracker(detections)
-        return self.features(clip, results)
-
-    def features(self, clip: Clip, results: Json) -> ClipFeatures:
-        """Finish a clip's results. Clips must come in order, for the tracker."""
-        for name in {"flow", "scene"} & set(results):
-            results[name].attrs["fingerprint"] = results["fingerprint"]
-        entries = {"scene": results["scene"]} if "scene" in results else {}
-        if "detect" not in results:
-            return ClipFeatures(clip.header, entries)
-        settings = part(self.settings, "detect")
-        detections = make_line("detections", clip.header, settings, frames=results["detect"])
-        tracks = self.tracker(detections)
-        entries["tubes"] = tubes.tubes_entry(tracks, results["flow"], self.settings["tubes"])
-        return ClipFeatures(clip.header, entries, tracks, detections)
 
 
 class _Folder:
@@ -152,9 +99,9 @@ def extract(
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
     # With a cluster this process only plans and writes, so it leaves the GPUs to the workers.
     here = replace(options, device="cpu") if options.ray else options
-    later = {track_step(kind): path / f"{kind}.zarr" for kind in PER_TRACK if kind in kinds}
+    later = {kind: path / f"{kind}.zarr" for kind in FURTHER if kind in kinds}
     for kind in later:  # What is missing for the second pass should not wait for the first.
-        _ = kind(resolve(settings, kind.name)[kind.name], here.device).network
+        _ = further_step(kind, settings, here.device).network
     runner = Runner("extract", inputs, here)
     if announce and {"pose", "face"} & set(kinds):
         options.reporter.note(

@@ -5,13 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from engage_cli.backbones.face_mesh import BLENDSHAPES, COARSE, FaceMesh
-from engage_cli.backbones.litert import Floats, Person, Region
+from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats import cues
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.head_pose import eye_gaze, solve_pnp
-from engage_cli.steps.per_track import Look, TrackStep
 from engage_cli.steps.settings import with_weights
+from engage_cli.steps.track_step import Look, TrackStep
 from engage_cli.video.clips import Clip
 
 # The mesh's points that are nearest to the usual 68: jaw, brows, nose, eyes, outer and inner lips.

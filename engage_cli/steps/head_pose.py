@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from engage_cli.steps.camera import Floats
+from engage_cli.runtime.arrays import Floats
 
 _ROUNDS, _STEP = 10, 0.4
 _EYE_REACH = np.radians([35.0, 25.0])

@@ -9,9 +9,8 @@ stays near the seat.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from engage_cli.runtime.arrays import Floats
 
 GATE = 13.28
 """The 99% quantile of chi-square with four degrees of freedom."""

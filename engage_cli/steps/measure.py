@@ -8,13 +8,14 @@ import numpy as np
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import make_line
+from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.seats import Seating, seat_students
 from engage_cli.steps.target import CONE, agreed_target, angle_to, lowest_pitch, parse_target
-from engage_cli.steps.windows import STILL, Floats, Mask, Window, make_window
+from engage_cli.steps.windows import STILL, Window, make_window
 
 _AWAY_SECONDS = 1.0
 _LEAST_STEPS = 10

@@ -1,176 +1,75 @@
-"""Steps that look at each track in the full-resolution frames."""
+"""The second decode, for the steps that run once the tracks are known."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
-import numpy as np
-
-from engage_cli.backbones.litert import Floats, Person, Picture, Region
 from engage_cli.formats.common import Json, differences, header_of
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.runtime.errors import EngageError, InputError, some
+from engage_cli.runtime.errors import InputError, some
 from engage_cli.runtime.files import StrPath
-from engage_cli.runtime.parallel import cores
 from engage_cli.runtime.pool import Pool
 from engage_cli.steps import spread
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import part, resolve
-from engage_cli.steps.tokens import boxes_at, times_of
-from engage_cli.steps.tubes import basis_of
+from engage_cli.steps.step import Step
+from engage_cli.steps.track_step import TrackStep
+from engage_cli.steps.tubes import basis_of, other_tracks
 from engage_cli.video.clips import Clip
-from engage_cli.video.find import Source, source_of
-from engage_cli.video.picture import View
+from engage_cli.video.find import Source, recorded_sources
 from engage_cli.video.recording import Recording
-from engage_cli.video.sample import Frames, Sample
-
-Look = tuple[Floats, Region | None]
-"""What was found of one person, and where to look in the next frame."""
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    """Shared by the decoders, so that one crowded clip uses every core too."""
-    return ThreadPoolExecutor(cores())
-
-
-class TrackStep(ABC):
-    """The frames are reduced as they are decoded. A 4K window would otherwise take a gigabyte."""
-
-    name: str
-    blank: Floats
-    """The result for someone who is not there, or not found."""
-    least_frames = 8
-
-    def __init__(self, settings: Json, device: str | None = None) -> None:
-        self.settings, self.device = settings, device
-        self.lines: dict[str, Json] = {}
-
-    @property
-    @abstractmethod
-    def network(self) -> Any: ...
-
-    @abstractmethod
-    def look(self, person: Person, region: Region | None) -> Look | None: ...
-
-    @abstractmethod
-    def finish(self, clip: Clip, found: Floats, boxes: Floats, present: Floats) -> Entry:
-        """Take (students, steps, ...) of each."""
-
-    def _tracks(self, clip: Clip, positions: Floats) -> tuple[Floats, Floats]:
-        line = self.lines[clip.id]
-        placed = [boxes_at(t, times_of(line), clip.times[positions]) for t in line["tracks"]]
-        boxes = np.array([boxes for boxes, _ in placed]).reshape(-1, len(positions), 4)
-        return boxes, np.array([present for _, present in placed], bool).reshape(boxes.shape[:2])
-
-    def sample(self, clip: Clip) -> Sample:
-        number = max(self.least_frames, round(clip.length * self.settings["rate"]))
-        positions = np.unique(clip.nearest((np.arange(number) + 0.5) * clip.length / number))
-        boxes, present = self._tracks(clip, positions)
-        regions: list[Region | None] = [None] * len(boxes)
-
-        left, running = len(np.unique(clip.frames[positions])), list[Future[None]]()
-
-        def one(picture: Picture, step: int, row: int, out: Floats) -> None:
-            found = (
-                self.look(Person(picture, boxes[row, step]), regions[row])
-                if present[row, step]
-                else None
-            )
-            out[row], regions[row] = found or (self.blank, None)
-
-        def wait() -> None:
-            while running:
-                running.pop().result()
-
-        def take(step: int, picture: Picture) -> Floats:
-            """The result fills while the next frame is decoded. A clip's last one is waited for."""
-            nonlocal left
-            wait()
-            out, left = np.empty((len(boxes), *self.blank.shape), self.blank.dtype), left - 1
-            running.extend(_pool().submit(one, picture, step, row, out) for row in range(len(out)))
-            if not left:
-                wait()
-            return out
-
-        return Sample(View(clip.size), positions, take)
-
-    def compute(self, batch: Sequence[Frames]) -> list[Entry]:
-        entries = []
-        for frames in batch:
-            clip, line = frames.clip, self.lines[frames.clip.id]
-            boxes, present = self._tracks(clip, frames.positions)
-            found = np.stack([frames.pictures[i] for i in frames.which], 1)
-            entry = self.finish(clip, found, boxes, present)
-            areas = (boxes[..., 2:] - boxes[..., :2]).prod(2) * present / np.prod(clip.size)
-            entry.attrs.update(
-                header_of(line),
-                basis=basis_of(line),
-                students=[track["id"] for track in line["tracks"]],
-                prominence=areas.mean(1).round(6).tolist(),
-                times=clip.times[frames.positions].round(4).tolist(),
-            )
-            entries.append(entry)
-        return entries
-
-
-def track_step(name: str) -> type[TrackStep]:
-    """Give the class of a step in `settings.PER_TRACK`, which is in the file of that name."""
-    kind: type[TrackStep] = getattr(import_module(f"{__package__}.{name}"), f"{name.title()}Step")
-    return kind
+def further_step(name: str, settings: Json | None, device: str | None) -> Step:
+    """Build a step of `FURTHER`. Its class is in the file of its name."""
+    kind = resolve_name(f"{__package__}.{name}:{name.title()}Step")
+    step: Step = kind(resolve(settings, name)[name], device)
+    return step
 
 
 class _TrackPass:
-    def __init__(self, kinds: Sequence[type[TrackStep]], settings: Json, runner: Runner) -> None:
-        self.steps = [kind(settings[kind.name], runner.options.device) for kind in kinds]
+    def __init__(self, names: Sequence[str], settings: Json, runner: Runner) -> None:
+        self.steps = [further_step(name, settings, runner.options.device) for name in names]
         self.settings = {**settings, **{step.name: step.settings for step in self.steps}}
         self.given: dict[str, Json] = {}
         for step in self.steps:
-            step.lines, _ = self.given, step.network
+            _ = step.network
+            if isinstance(step, TrackStep):
+                step.lines = self.given
 
     def finish(self, clip: Clip, results: Json) -> dict[str, Entry]:
-        del self.given[clip.id]
+        line = self.given.pop(clip.id)
         for step in self.steps:
-            results[step.name].attrs["fingerprint"] = results["fingerprint"]
+            results[step.name].attrs.update(header_of(line), basis=basis_of(line))
         return {step.name: results[step.name] for step in self.steps}
 
 
 def _write_empty(
-    kind: type[TrackStep],
-    output: StrPath,
-    settings: Json | None,
-    options: RunOptions,
-    inputs: Sequence[StrPath],
+    step: Step, output: StrPath, options: RunOptions, inputs: Sequence[StrPath]
 ) -> None:
     """Record that a shard without lines is done."""
-    own = {kind.name: kind(resolve(settings, kind.name)[kind.name], options.device).settings}
     job = inputs, options.shard, options.overwrite
-    with StoreWriter(Path(output), kind.name, own, *job, provisional=True):
-        options.reporter.note(f"{kind.name}: no clip is in this shard")
+    with StoreWriter(Path(output), step.name, {step.name: step.settings}, *job, provisional=True):
+        options.reporter.note(f"{step.name}: no clip is in this shard")
 
 
 def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOptions) -> list[Source]:
-    paths = {line["recording"]: Path(line["source"]) for line in lines}
-    given = {source.id: source for source in videos}
-    sources = []
-    for id, path in paths.items():
-        if id in given or path.is_file():
-            sources.append(given.get(id) or replace(source_of(path), id=id))
-        elif options.holds(id):
-            options.reporter.problem(InputError(path, "is not there. Say where it is by --video"))
+    given, sources = {source.id: source for source in videos}, []
+    for source in recorded_sources(lines):
+        if source.id in given or source.path.is_file():
+            sources.append(given.get(source.id, source))
+        elif options.holds(source.id):
+            cause = "is not there. Say where it is by --video"
+            options.reporter.problem(InputError(source.path, cause))
     return sources
 
 
 def run_on_tracks(
-    steps: Mapping[type[TrackStep], StrPath],
+    steps: Mapping[str, StrPath],
     lines: Iterable[Json],
     settings: Json | None = None,
     options: RunOptions | None = None,
@@ -178,28 +77,25 @@ def run_on_tracks(
     inputs: Sequence[StrPath] = ("-",),
     pool: Pool | None = None,
 ) -> None:
-    """Run steps into their stores, on one decode. `inputs` names where the lines come from.
+    """Run the named steps into their stores, on one decode. `inputs` names the lines' origin.
 
     The video is at each line's `source`, unless it is among `videos`.
     """
     options, by_clip = options or RunOptions(), {line["clip"]: line for line in lines}
     if not by_clip:
-        for kind, output in steps.items() if options.shard else ():
-            _write_empty(kind, output, settings, options, inputs)
+        for name, output in steps.items() if options.shard else ():
+            _write_empty(further_step(name, settings, options.device), output, options, inputs)
         return
     common = part(next(iter(by_clip.values()))["settings"], "detect", "track")
     for clip, line in by_clip.items():
         if change := differences(part(line["settings"], "detect", "track"), common):
-            raise EngageError(
-                f"The tracks of {clip} have other settings than the lines before ({change}). "
-                "Write them to another store."
-            )
-    names = [kind.name for kind in steps]
+            raise other_tracks(clip, change)
+    names = list(steps)
     cutting = {key: common.get(key) for key in ("preset", "window")}
     own = resolve({**(settings or {}), **cutting}, *names)
     sources = _sources(by_clip.values(), videos, options)
     runner = Runner(" and ".join(names), inputs, options, sources=sources)
-    made, stores = _TrackPass(list(steps), own, runner), {}
+    made, stores = _TrackPass(names, own, runner), {}
     for step, output in zip(made.steps, steps.values(), strict=True):
         combined = {**part(own), **common, step.name: step.settings}
         stores[step.name] = runner.writer(output, step.name, combined)
@@ -227,7 +123,7 @@ def run_on_tracks(
     with ExitStack() as stack:
         for store in stores.values():
             stack.enter_context(store)
-        make = partial(_TrackPass, list(steps), made.settings)
+        make = partial(_TrackPass, names, made.settings)
         for entries in spread.results(runner, made, make, plan, pool):
             for name, store in stores.items():
                 with options.reporter.catching():

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Json
-from engage_cli.formats.store import Entry, Pictures, Reel, square
+from engage_cli.formats.store import Entry, Reel, square
 from engage_cli.runtime import limits
+from engage_cli.runtime.arrays import Indices, Pictures
 from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import StrPath, digest
 from engage_cli.runtime.reporter import Reporter
@@ -21,7 +22,6 @@ from engage_cli.video.container import blaming
 from engage_cli.video.find import find_files
 from engage_cli.video.picture import View
 from engage_cli.video.sample import Sample, read_clips
-from engage_cli.video.timeline import Indices
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.deep_sort import overlaps
 from engage_cli.steps.track import is_next_window
-from engage_cli.steps.windows import Floats, Window, is_cut_between
+from engage_cli.steps.windows import Window, is_cut_between
 
 SPAN_SECONDS = 2.0
 _SAME_PLACE = 0.35

@@ -3,7 +3,7 @@
 import numpy as np
 
 from engage_cli.formats.cues import EARS, EYES, NOSE, SHOULDERS, WRISTS
-from engage_cli.steps.camera import Floats
+from engage_cli.runtime.arrays import Floats
 
 SURE = 0.5
 

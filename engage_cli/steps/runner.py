@@ -1,22 +1,12 @@
-"""The runner: finds recordings, decodes them in workers and feeds steps with batches of clips.
-
-Four stages overlap. Workers decode, one thread drives the device, another finishes its results,
-and the caller's thread commits.
-"""
+"""The runner: finds recordings, decodes them in workers, and reports and stores the results."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
-
-from threadpoolctl import threadpool_limits
+from typing import Any
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.errors import InputError, clock, count, duration, some
 from engage_cli.runtime.files import StrPath
@@ -24,55 +14,20 @@ from engage_cli.runtime.parallel import cores, in_order
 from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
+from engage_cli.steps.stages import computed
+from engage_cli.steps.step import Item, Step
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.container import blaming
 from engage_cli.video.find import Source, find_sources, inherited_preset
-from engage_cli.video.picture import View
 from engage_cli.video.recording import Recording, open_recording, stated_seconds
-from engage_cli.video.sample import Frames, Sample, read_clips
+from engage_cli.video.sample import read_clips
 
 _RUN_CLIPS = 4
 """A long recording is decoded in runs of this many windows, side by side."""
 _SEEK_SECONDS = 12.0
-_GROUP_SECONDS = {"cpu": 8.0, "mps": 40.0, "cuda": 160.0}
-"""How much footage is batched together. On a CPU more gains nothing, and delays each commit."""
-_GROUP_BYTES = 512 * 2**20
 _USUAL_SPEED = {"cpu": 1.5, "mps": 4.0, "cuda": 15.0}
 """Seconds of video a second on one core, for a first guess. It grows with the root of the cores."""
 _START_SECONDS = 8.0
-
-
-Later = partial[Any]
-"""What is left to do for a result once the device has done its part."""
-
-
-class Step(Protocol):
-    """Turns a clip into a record or into arrays."""
-
-    name: str
-    settings: Json
-
-    @property
-    def network(self) -> object:
-        """Loaded on first use, so that a job with nothing to do ends at once."""
-
-    def sample(self, clip: Clip) -> Sample:
-        """Say which frames are needed, and at what size. Called in the workers."""
-
-    def compute(self, batch: Sequence[Frames]) -> Sequence[Any]:
-        """Give a result or a `Later` for each clip. All have the same view."""
-
-
-@dataclass(frozen=True)
-class Item:
-    """A piece of a job on its way to the caller: a result, an `InputError`, or only progress."""
-
-    value: Any = None
-    share: float = 0.0
-    """Its part of the job, in `Source.bytes`."""
-    seconds: float = 0.0
-    """The footage worked through for it."""
-    skipped: int = 0
 
 
 Task = Callable[[], Iterable[Item]]
@@ -196,15 +151,8 @@ class Runner:
                 yield ready(Item(None, rest, skipped=len(clips) - len(todo)), *errors)
             yield from (partial(decode, run) for run in _runs(todo))
 
-        batchers = [step.batcher for step in steps if hasattr(step, "batcher")]
-        device = batchers[0].device.type if batchers else None
-        span = _GROUP_SECONDS[device] if device else 0.0
-        groups = in_order([lambda: _groups(self.work(plan, _RUN_CLIPS), span)], 1, depth=0)
-        results = in_order([lambda: (i for g in groups for i in _compute(g, steps))], 1, depth=32)
-        finished = in_order([lambda: map(_finish, results)], 1, depth=4)
-        # The workers use every core already. A library's own threads would only spin beside them.
-        with closing(finished), threadpool_limits(1, "blas"), _one_torch_thread(device):
-            yield from self.report(finished)
+        with computed(self.work(plan, _RUN_CLIPS), steps) as items:
+            yield from self.report(items)
 
     def store(self, step: Step, settings: Json, output: StrPath) -> None:
         """Run a step whose results are entries into a store, skipping what is done."""
@@ -218,10 +166,8 @@ class Runner:
                 return [clip for clip in clips if not store.has(clip.header)]
 
             for _, results in self.run([step, FingerprintStep()], settings, pending):
-                entry: Entry = results[step.name]
-                entry.attrs["fingerprint"] = results["fingerprint"]
                 with self.options.reporter.catching():
-                    store.write(entry)
+                    store.write(results[step.name])
         self.name_orphans(store)
 
     def prepare(self, steps: Sequence[Step]) -> None:
@@ -235,29 +181,6 @@ class Runner:
                 f"{store.path} keeps {count(len(gone), 'recording')} whose video is gone: "
                 f"{some(gone)}. Extract into a new output to leave them out."
             )
-
-
-@contextmanager
-def _one_torch_thread(device: str | None) -> Iterator[None]:
-    """Keep torch to one thread of the CPU while an accelerator does its work."""
-    if device in (None, "cpu"):
-        yield
-        return
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def _finish(item: Item) -> Item:
-    if isinstance(item.value, tuple):
-        results = item.value[1]
-        results.update({name: own() for name, own in results.items() if isinstance(own, partial)})
-    return item
 
 
 def ready(*items: Item) -> Task:
@@ -280,35 +203,3 @@ def _runs(clips: list[Clip]) -> Iterator[list[Clip]]:
         run.append(clip)
     if run:
         yield run
-
-
-def _groups(items: Iterable[Item], seconds: float) -> Iterator[list[Item]]:
-    group: list[Item] = []
-    footage, held = 0.0, 0
-    for item in items:
-        group.append(item)
-        if isinstance(item.value, list):
-            footage += item.seconds
-            held += sum(frames.bytes for frames in item.value)
-        if not held or footage >= seconds or held >= _GROUP_BYTES:
-            yield group
-            group, footage, held = [], 0.0, 0
-    yield group
-
-
-def _compute(group: list[Item], steps: Sequence[Step]) -> Iterator[Item]:
-    decoded: list[list[Frames]] = [item.value for item in group if isinstance(item.value, list)]
-    results: dict[Clip, dict[str, Any]] = defaultdict(dict)
-    for number, step in enumerate(steps):
-        alike: dict[View, list[Frames]] = defaultdict(list)
-        for frames in decoded:
-            alike[frames[number].view].append(frames[number])
-        for batch in alike.values():
-            for one, result in zip(batch, step.compute(batch), strict=True):
-                results[one.clip][step.name] = result
-    for item in group:
-        if isinstance(item.value, list):
-            clip = item.value[0].clip
-            yield Item((clip, results[clip]), item.share, item.seconds)
-        else:
-            yield item

@@ -8,9 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.deep_sort import overlaps
 from engage_cli.steps.places import Room, Span, find_places
-from engage_cli.steps.windows import Floats, Window
+from engage_cli.steps.windows import Window
 
 _SEAT_SECONDS, _SEAT_SHARE = 20.0, 0.2
 """A seat is kept for so long, or in a short recording for this share of it."""

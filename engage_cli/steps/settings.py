@@ -54,11 +54,12 @@ PRESETS: dict[str, dict[str, Json]] = {
         "scene": {"model": "r3d-18", "frames": 300, "size": 224},
     },
 }
-for _preset in PRESETS.values():
-    _preset["pose"] = {"model": "blazepose", "rate": 5.0}
-    _preset["face"] = {"rate": 5.0}
-    _preset["crops"] = {"of": "person", "rate": 1.0, "size": 224}
-PER_TRACK = ("pose", "face", "crops")
+FURTHER: dict[str, Json] = {
+    "pose": {"model": "blazepose", "rate": 5.0},
+    "face": {"rate": 5.0},
+    "crops": {"of": "person", "rate": 1.0, "size": 224},
+}
+"""The steps that `--with` takes, and their settings in both presets."""
 EXTRACT = ("detect", "track", "flow", "tubes", "scene")
 
 _CHOICES = {
@@ -93,6 +94,10 @@ def _check(name: str, value: object) -> None:
             raise UsageError(f"The {name} must be from {low:g} to {high:g}, not {value!r}.")
 
 
+def defaults_of(step: str, preset: str) -> Json:
+    return {**PRESETS[preset], **FURTHER}[step]
+
+
 def resolve(given: Json | None, *steps: str, preset: str = "default") -> Json:
     """Complete the settings of `steps` from the preset. A value of None is one not given."""
     given = given or {}
@@ -104,7 +109,7 @@ def resolve(given: Json | None, *steps: str, preset: str = "default") -> Json:
     for name, value in settings.items():
         _check(name, value)
     for step in steps:
-        defaults = PRESETS[settings["preset"]][step]
+        defaults = defaults_of(step, settings["preset"])
         own = {key: value for key, value in given.get(step, {}).items() if value is not None}
         if "model" in own:
             own["model"] = lasting_name(own["model"])

@@ -18,7 +18,8 @@ from engage_cli.runtime.pool import TRIES, Lost, Pool, Worker
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.fingerprint import FingerprintStep
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Item, Runner, Step
+from engage_cli.steps.runner import Runner
+from engage_cli.steps.step import Item, Step
 from engage_cli.video.clips import Clip
 from engage_cli.video.find import Source
 from engage_cli.video.recording import Recording

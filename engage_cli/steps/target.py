@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import UsageError
-from engage_cli.steps.camera import Floats
 from engage_cli.steps.head_pose import head_direction
 
 CONE = np.radians(20.0)

@@ -5,7 +5,6 @@ small weight matrices around the flow field.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,8 @@ from numpy.typing import NDArray
 from engage_cli.formats.common import Json, header_of
 from engage_cli.formats.masks import unpack_mask
 from engage_cli.formats.store import Entry
+from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.camera import CELL, camera_motion, field_points
-
-Floats = NDArray[Any]
 
 TUBE_SIDE = 128
 BOX = ["x1", "y1", "x2", "y2"]

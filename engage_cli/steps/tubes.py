@@ -24,6 +24,13 @@ def basis_of(line: Json) -> str:
     return hashlib.sha256(tracks.encode()).hexdigest()[:16]
 
 
+def other_tracks(clip: str, change: str) -> EngageError:
+    return EngageError(
+        f"The tracks of {clip} have other settings than the lines before ({change}). "
+        "Write them to another store."
+    )
+
+
 def tubes_entry(line: Json, flow: Entry, settings: Json) -> Entry:
     entry = make_tubes(line, flow, settings)
     entry.attrs.update(basis=basis_of(line), fingerprint=flow.attrs["fingerprint"])
@@ -61,10 +68,7 @@ def tubes(
             if store is None:
                 store = stack.enter_context(writer(combined))
             elif change := differences(combined, store.settings):
-                raise EngageError(
-                    f"The tracks of {line['clip']} have other settings than the lines before "
-                    f"({change}). Write them to another store."
-                )
+                raise other_tracks(line["clip"], change)
             with options.reporter.catching():
                 header = _flow_header(line, flows)
                 if header["recording"] not in claimed:  # A claim looks at all its windows.

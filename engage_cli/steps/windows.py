@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from engage_cli.formats import cues, fingerprint
 from engage_cli.formats.common import Json, header_of
 from engage_cli.formats.store import Entry
+from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.steps.posture import hand_up, head_sunk
 from engage_cli.steps.tokens import BOX
-
-Floats = NDArray[Any]
-Mask = NDArray[np.bool_]
 
 STILL = 0.02
 """In box heights a second: about a centimetre and a half for someone seated."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engage_cli.formats.common import Json
+from engage_cli.runtime.arrays import Floats, Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.picture import Size, View, fit
 from engage_cli.video.recording import Recording
-from engage_cli.video.timeline import Floats, Indices
 
 ONE_CLIP_SECONDS = 15.0
 PAPER_RATE = 30

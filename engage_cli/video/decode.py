@@ -11,8 +11,9 @@ from av.container import InputContainer
 from av.video.frame import PictureType, VideoFrame
 from av.video.stream import VideoStream
 
+from engage_cli.runtime.arrays import Indices
 from engage_cli.video.container import open_video
-from engage_cli.video.timeline import Indices, Timeline, decode_all, packets
+from engage_cli.video.timeline import Timeline, decode_all, packets
 
 Decoded = Iterator[tuple[int, VideoFrame | None]]
 """Frames by index, in order. None marks a damaged frame, whether it was wanted or not."""

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, id_fault, kind_of
@@ -81,6 +81,12 @@ def source_of(path: Path, prefix: str = "") -> Source:
     # macOS writes accents as two characters; label tables have them as one.
     name = unicodedata.normalize("NFC", prefix + path.stem)
     return Source(name, path, path.stat().st_size if path.exists() else 0, read_origin(path))
+
+
+def recorded_sources(headers: Iterable[Json]) -> list[Source]:
+    """List the recordings that lines or stored clips name, whether or not they are still there."""
+    paths = {header["recording"]: Path(header["source"]) for header in headers}
+    return [replace(source_of(path), id=id) for id, path in paths.items()]
 
 
 def _in_store(path: Path, prefix: str) -> Iterator[Source]:

@@ -8,6 +8,7 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from engage_cli.formats.common import Json
+from engage_cli.runtime.arrays import Floats, Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.clips import PAPER_SECONDS, shown_at
 from engage_cli.video.container import blaming
@@ -15,7 +16,6 @@ from engage_cli.video.encode import write_mp4
 from engage_cli.video.picture import Painter, View, fit
 from engage_cli.video.recording import Recording
 from engage_cli.video.sound import read_sound
-from engage_cli.video.timeline import Floats, Indices
 
 Boxes = Callable[[Floats], Floats]
 """Gives a box in frame sides for each time in the window, with NaN where there is none."""

@@ -10,13 +10,14 @@ from av.video.frame import VideoFrame
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.masks import unpack_mask
+from engage_cli.runtime.arrays import Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.runtime.files import digest
 from engage_cli.video.container import open_video
 from engage_cli.video.decode import Decoded, read_frames
 from engage_cli.video.find import Source
 from engage_cli.video.picture import Geometry, Size
-from engage_cli.video.timeline import Indices, Timeline, frame_interval, length_of, scan
+from engage_cli.video.timeline import Timeline, frame_interval, length_of, scan
 
 
 @dataclass(frozen=True, eq=False)

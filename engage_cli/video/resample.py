@@ -8,11 +8,11 @@ from av.video.frame import VideoFrame
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.masks import pack_mask
+from engage_cli.runtime.arrays import Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video import clips
 from engage_cli.video.picture import Painter, View, fit
 from engage_cli.video.recording import Recording
-from engage_cli.video.timeline import Indices
 
 _NTSC = [Fraction(n * 1000, 1001) for n in (15, 24, 30, 60, 120)]
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engage_cli.runtime.arrays import Indices, Picture
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import Painter, View
-from engage_cli.video.timeline import Indices
-
-Picture = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)

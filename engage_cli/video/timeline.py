@@ -11,15 +11,12 @@ from av.container import InputContainer
 from av.packet import Packet
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
-from numpy.typing import NDArray
 
 from engage_cli.runtime import limits
+from engage_cli.runtime.arrays import Floats, Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.container import check_size, open_video
 from engage_cli.video.picture import Geometry, geometry_of
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 # Where a packet is one frame with its own timestamp, the packets give the timeline without any
 # decoding. AVI and MPEG-PS lack timestamps, VP8 has packets that show nothing, and interlaced

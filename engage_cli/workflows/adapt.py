@@ -13,7 +13,6 @@ from engage_cli.formats.labels import track_headers
 from engage_cli.formats.lines import write_text
 from engage_cli.formats.model_file import check_model_output
 from engage_cli.learning import alignment, objectives
-from engage_cli.learning.calibration import Floats
 from engage_cli.learning.examples import Example
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold
@@ -27,8 +26,10 @@ from engage_cli.models.base import PICTURES, Network
 from engage_cli.models.image_nets import ADAPTATION_PAPER, ImageNet
 from engage_cli.report import adapt_report
 from engage_cli.report.pages import check_page_output
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.reporter import Progress, silent
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows import train
 from engage_cli.workflows.predict import predict_clips
@@ -79,7 +80,7 @@ def fit_adapted(
     make_task: Callable[[Sequence[Example]], Task],
     method: Method,
     how: str,
-    on_epoch: Callable[[Json], None] = lambda _: None,
+    progress: Progress = silent,
     before: Model | None = None,
 ) -> tuple[Model, Task]:
     """Give the model, and its task, whose last rows are the target's.
@@ -89,16 +90,16 @@ def fit_adapted(
     fold = Fold(np.arange(len(source)), np.arange(0))
     if how in alignment.METHODS:
         task = make_task([*alignment.align(source, target, how), *target])
-        model, _ = fit(task, fold, method, on_epoch)
+        model, _ = fit(task, fold, method, progress)
     else:
         task = make_task([*source, *target])
         objective = objectives.jan if how == "jan" else objectives.Wasserstein
         adaptation = Adaptation(objective, np.arange(len(source), len(task.data)))
         # JAN begins at a pretrained backbone. Without one, its loss keeps a network from learning.
         fresh = how == "jan" and task.data.pixels is not None
-        start = None if fresh else before or fit(task, fold, method, on_epoch)[0]
+        start = None if fresh else before or fit(task, fold, method, progress)[0]
         stage = _second_stage(task, fold, method, how)
-        model, _ = fit(task, fold, stage, on_epoch, adaptation, start)
+        model, _ = fit(task, fold, stage, progress, adaptation, start)
     model.description["training"]["adapted"] = {"method": how, "clips": len(target)}
     return model, task
 
@@ -147,14 +148,10 @@ def adapt(
     labelled = train.load_examples(ours, study.headers, reader, options)
     unlabelled = train.load_examples(theirs, headers, reader, options)
     make_task = partial(train.make_task, features=theirs, study=study, reader=reader)
-    with reporter.progress("adapt", 1) as advance:
-
-        def on_epoch(epoch: Json) -> None:
-            advance(0, train.epoch_status(epoch))
-
+    with reporter.progress("adapt", 2) as progress:
         task = make_task([*labelled, *unlabelled])
-        before, _ = fit(task, Fold(np.arange(len(labelled)), np.arange(0)), method, on_epoch)
-        after = fit_adapted(labelled, unlabelled, make_task, method, how, on_epoch, before)
+        before, _ = fit(task, Fold(np.arange(len(labelled)), np.arange(0)), method, progress)
+        after = fit_adapted(labelled, unlabelled, make_task, method, how, progress, before)
     stages = (before, task), after
     after[0].save(path)
     random, first = np.random.default_rng(method.seed), len(labelled)

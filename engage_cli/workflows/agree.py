@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from engage_cli.formats.classes import order_classes
 from engage_cli.formats.common import Json, format_name
-from engage_cli.formats.labels import LabelSource, order_classes, report_notes
+from engage_cli.formats.labels import LabelSource, report_notes
 from engage_cli.formats.rated import Rated, read_rated
 from engage_cli.formats.table import fold
 from engage_cli.formats.votes import CANNOT_CODE, UNCERTAIN

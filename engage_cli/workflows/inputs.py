@@ -1,7 +1,6 @@
 """Opening what a model reads: stores, histograms, images and video."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from engage_cli.formats.common import Json
@@ -11,11 +10,11 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.pictures import ImageFolder, VideoClips, raw_kind
 from engage_cli.steps.runner import Runner
-from engage_cli.steps.settings import part
-from engage_cli.video.find import source_of
+from engage_cli.steps.settings import FURTHER, part
+from engage_cli.video.find import recorded_sources
 
 _MAKERS = {
-    "pose": "extract --with pose",
+    **{kind: f"extract --with {kind}" for kind in FURTHER},
     "face": "extract --with face` or `engage import",
     "crops": "extract --with crops`, or give a folder of images or clips from `engage normalize",
     "embedding": "import` or `engage extract --with crops --crops-of face",
@@ -52,9 +51,7 @@ def open_inputs(
     elif "video" in kinds:
         sources = None
         if not raw:
-            held = Features(stored, options.reporter).headers.values()
-            places = {header["recording"]: Path(header["source"]) for header in held}
-            sources = [replace(source_of(path), id=id) for id, path in places.items()]
+            sources = recorded_sources(Features(stored, options.reporter).headers.values())
         cutting = part(settings or next(iter(found.values()), {}))
         others.append(
             VideoClips(Runner("reading", raw or stored, options, sources=sources), cutting)

@@ -7,18 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engage_cli.formats.classes import class_of
 from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import Row
 from engage_cli.formats.label_table import LabelTable
-from engage_cli.formats.labels import (
-    Verdict,
-    class_of,
-    decide,
-    match_rows,
-    name_tracks,
-    report_notes,
-)
+from engage_cli.formats.labels import match_rows, name_tracks, report_notes
 from engage_cli.formats.table import fold
+from engage_cli.formats.verdicts import Verdict, decide
 from engage_cli.formats.votes import CANNOT_CODE, RANDOM, RESOLVE
 from engage_cli.learning.active import Order, stacked
 from engage_cli.learning.examples import make_examples

@@ -6,28 +6,24 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.common import Json, original_of
 from engage_cli.formats.features import Features, is_features
 from engage_cli.formats.labels import track_headers
 from engage_cli.formats.lines import read_lines
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Item, Runner, Task, ready
+from engage_cli.steps.runner import Runner, Task, ready
+from engage_cli.steps.step import Item
 from engage_cli.steps.tokens import boxes_at
 from engage_cli.video.clips import PAPER_RATE, Clip, cut, paper_moments
 from engage_cli.video.container import blaming
 from engage_cli.video.find import Source, find_sources
 from engage_cli.video.preview import make_preview
 from engage_cli.video.recording import Recording, open_recording
-from engage_cli.video.timeline import Floats
 
 _SLOW_SECONDS = 120.0
-
-
-def _original(footage: str) -> str:
-    """Give the original's hash, with which that of a normalised copy begins."""
-    return footage.partition("-")[0]
 
 
 class Windows:
@@ -109,7 +105,7 @@ class Windows:
         if source.path not in self._opened:
             with blaming(source.path):
                 self._opened[source.path] = open_recording(source)
-        if _original(self._opened[source.path].footage) != _original(header["footage"]):
+        if original_of(self._opened[source.path].footage) != original_of(header["footage"]):
             raise InputError(source.path, f"is not the footage of {header['clip']}, left out")
         return self._opened[source.path]
 

@@ -17,7 +17,7 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.measure import can_measure, measure
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import PER_TRACK
+from engage_cli.steps.settings import FURTHER
 from engage_cli.steps.target import parse_target
 from engage_cli.workflows import lesson_page
 from engage_cli.workflows.features_of import extraction_for, features_of
@@ -111,7 +111,7 @@ def run_lessons(
     read: Sequence[StrPath] = [folder]
     # Steps that the folder has are kept up, or new recordings would lack them.
     for kind, held in kinds_in([folder]).items():
-        if kind in PER_TRACK and "imported" not in held[kind]:
+        if kind in FURTHER and "imported" not in held[kind]:
             settings, further = {kind: held[kind], **settings}, [*further, kind]
     if model is not None:
         description = read_description(Path(model))

@@ -42,7 +42,7 @@ def predict(
         if streams:
             clips = _streamed(paths, about, str(model), options)
         else:
-            clips = _stored(paths, about, str(model), options, stack)
+            clips = _stored(paths, given, about, str(model), options, stack)
         if kept is not None:
             clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
         while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
@@ -73,9 +73,14 @@ def predict_clips(
 
 
 def _stored(
-    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions, stack: ExitStack
+    paths: Sequence[StrPath],
+    given: set[str],
+    model: Json,
+    name: str,
+    options: RunOptions,
+    stack: ExitStack,
 ) -> Iterator[Entries]:
-    kinds, given, settings = list(model["inputs"]), kinds_given(paths), dict(model["settings"])
+    kinds, settings = list(model["inputs"]), dict(model["settings"])
     if len(kinds) == 1 and kinds[0] in PICTURES and "images" in given:
         kinds, settings = ["images"], {}
     elif "images" in given:
@@ -98,7 +103,7 @@ def _stored(
 def _streamed(
     paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
 ) -> Iterator[Entries]:
-    from engage_cli.steps.extract import Extraction
+    from engage_cli.steps.extraction import Extraction
     from engage_cli.steps.runner import Runner
 
     extraction = Extraction(Runner("predict", paths, options), *extraction_for(model, name))

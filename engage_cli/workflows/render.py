@@ -18,12 +18,13 @@ from engage_cli.formats.lines import read_lines, refuse_foreign
 from engage_cli.formats.model_file import read_description
 from engage_cli.formats.store import Entry
 from engage_cli.report import overlay
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, some
 from engage_cli.runtime.files import StrPath, replacing
 from engage_cli.runtime.parallel import in_order
 from engage_cli.steps.measure import measure
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.windows import Floats, make_window
+from engage_cli.steps.windows import make_window
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.encode import write_mp4
 from engage_cli.video.find import find_sources

@@ -82,10 +82,6 @@ def describe_study(study: Study) -> str:
     )
 
 
-def epoch_status(epoch: Json) -> str:
-    return f"epoch {epoch['epoch']}, validation macro-F1 {epoch['validation_macro_f1']:.2f}"
-
-
 def train(
     paths: Sequence[StrPath],
     output: StrPath,
@@ -105,8 +101,8 @@ def train(
     fold = study.official(for_scoring=False) if official else Fold(everything, everything[:0])
     reporter.note(f"train: {describe_study(study)}")
     task = load_task(features, study, method, options)
-    with reporter.progress("train", method.most_epochs(task, fold)) as advance:
-        model, _ = fit(task, fold, method, lambda epoch: advance(1, epoch_status(epoch)))
+    with reporter.progress("train", 1) as advance:
+        model, _ = fit(task, fold, method, advance)
     if not model.description["training"]["validated_by_group"] and design.split == "grouped":
         reporter.warn(
             "There are too few groups to validate on whole ones, so the model's probabilities may "

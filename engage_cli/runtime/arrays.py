@@ -1,0 +1,14 @@
+"""Names for the kinds of numpy array."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+Indices = NDArray[np.int64]
+Rows = NDArray[np.int64]
+"""Numbers of examples, or a class or a group for each."""
+Mask = NDArray[np.bool_]
+Picture = NDArray[np.uint8]
+Pictures = NDArray[np.uint8]
