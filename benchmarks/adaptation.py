@@ -1,6 +1,6 @@
 """Each way of adapting, between real domains, against training on the source or on the target.
 
-    python benchmarks/adaptation.py faces|behaviours OUTPUT [--seeds 5] [--methods ...]
+    python benchmarks/adaptation.py faces|behaviours OUTPUT [--seeds 5] [--pixels 20]
 
 faces: frozen DINOv2 on half of the people, to the other half as a distant camera would see them.
 behaviours: DualEngage with pose and face, from normal to low light.
@@ -35,15 +35,15 @@ METHODS = {
 }
 
 
-def distant(image, random):
-    """A fifth of the resolution, less contrast, sensor noise and strong compression."""
-    small = np.asarray(image.resize((20, 20), Image.BILINEAR)) * 0.6 + 40
+def distant(image, pixels, random):
+    """Fewer pixels, less contrast, sensor noise and strong compression."""
+    small = np.asarray(image.resize((pixels, pixels), Image.BILINEAR)) * 0.6 + 40
     noisy = (small + random.normal(0, 4, small.shape)).clip(0, 255).astype(np.uint8)
     Image.fromarray(noisy).save(file := io.BytesIO(), "JPEG", quality=50)
     return Image.open(file).resize(image.size, Image.BICUBIC)
 
 
-def load(name, folder, method):
+def load(name, folder, method, pixels):
     """Give the reader, and for each condition the examples with their label and person."""
     data = shared_data() / name
     rows = csv.DictReader((data / "labels.csv").read_text().splitlines())
@@ -56,7 +56,8 @@ def load(name, folder, method):
         for number, clip in enumerate(rows):
             (folder / "far" / clip).parent.mkdir(parents=True, exist_ok=True)
             image = Image.open(folder / "near" / f"{clip}.jpg").convert("L")
-            distant(image, np.random.default_rng(number)).save(folder / "far" / f"{clip}.png")
+            far = distant(image, pixels, np.random.default_rng(number))
+            far.save(folder / "far" / f"{clip}.png")
     features = train.open_features([folder], method, OPTIONS)
     reader, cache = train.reader_for(features, method, OPTIONS), folder / "examples.pickle"
     if not cache.exists():
@@ -115,9 +116,10 @@ def main():
     parser.add_argument("output", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--methods", nargs="*", default=adapt.METHODS)
+    parser.add_argument("--pixels", type=int, default=20, help="A distant face's side.")
     given = parser.parse_args()
     arch, choices = METHODS[given.name]
-    loaded = load(given.name, given.output, Method(arch, None, choices))
+    loaded = load(given.name, given.output, Method(arch, None, choices), given.pixels)
     trials = [trial(given.name, loaded, seed, given.methods) for seed in range(given.seeds)]
     print("| | shift | no shift |\n| --- | --- | --- |")
     for key in ("source only", *given.methods, "target-trained") if trials else ():

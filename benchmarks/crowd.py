@@ -100,6 +100,7 @@ def score(crowd, lines):
     print(f"found in a window, on average: {seen.sum() / visible.sum():.1%}")
     print(f"ids a found person: {np.mean([len(own) for own in np.array(ids)[found]]):.2f}")
     print(f"all ids, with the walker's and false ones: {len(everyone)}, from {len(joined)} tracks")
+    print(f"windows with someone away: {sum(line['away'] > 0 for line in lines)} of {len(lines)}")
 
 
 def main():

@@ -54,6 +54,7 @@ def cluster(*flags):
                 head = ["--head", f"--port={port}", f"--temp-dir={folder}"]
                 words = [*([f"--address={address}"] if number else head), *own]
                 words += ["--object-store-memory=200000000", "--dashboard-agent-listen-port=0"]
+                words += ["--node-ip-address=127.0.0.1"]
                 words += ["--min-worker-port=0", "--max-worker-port=0"]
                 mark = nodes[number] = f"{folder}/{number}"
                 path = os.pathsep.join(sys.path)

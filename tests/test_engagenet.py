@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import zarr
-from fakes import assert_same, contents, header
+from fakes import assert_same, contents, header, write_features
 
 from engage_cli.formats.lines import dumps, make_line
 from engage_cli.formats.openface import NEEDED
@@ -137,3 +137,13 @@ def test_the_error_of_levels_goes_by_the_labels_order(engage):
     Path("p.jsonl").write_text("".join(map(dumps, lines)))
     scores = json.loads(engage("score", "p.jsonl").out)
     assert scores["mse"]["pooled"] == pytest.approx((0 + 1 + 0.25) / 3, abs=1e-5)
+
+
+def test_an_imported_face_goes_beside_the_tubes_of_several_students(engage):
+    clips = {f"{'ab'[n % 2]}/{n}": (np.zeros((3, 20, 2)), [1.0]) for n in range(20)}
+    for n, clip in enumerate(clips):
+        openface(f"csv/{clip}.csv", 3 * (n % 2), n)
+    engage("import", "csv", "-o", write_features(Path("f"), clips) / "face.zarr")
+    engage("train", "f", "--epochs", 1, "-o", "m")
+    lines = engage("predict", "m", "f").lines
+    assert all(x["label"] == x["clip"][0] and len(x["students"]) == 3 for x in lines)

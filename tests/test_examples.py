@@ -143,7 +143,16 @@ def test_the_reproduction_script(study, seeded):
     assert rows[-1].startswith("0.9621 0.9515 0.9561 0.9530") and "inflated from ImageNet" in said
 
 
+BARE = """
+import os, sys
+sys.modules.update(ray=None, ai_edge_litert=None)
+sys.addaudithook(lambda name, _: name in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
+"""
+"""Takes the extras away, and ends a program that would use the network."""
+
+
 def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path):
+    run("engage", "models", "--download")
     pip = (sys.executable, "-m", "pip", "--quiet")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("engage_cli-*.whl")
@@ -151,6 +160,7 @@ def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path):
         name.endswith("share/man/man1/engage-cv.1") for name in zipfile.ZipFile(wheel).namelist()
     )
     run(*pip, "install", "--no-deps", "--target", tmp_path / "site", wheel)
+    (tmp_path / "site/sitecustomize.py").write_text(BARE)
     said = run(
         tmp_path / "site/bin/engage",
         "demo",

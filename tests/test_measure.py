@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
-from fakes import texture
+from fakes import header, texture
 from footage import write_video
+
+from engage_cli.steps.seats import seat_students
+from engage_cli.steps.windows import Window
 
 WIDTH, HEIGHT, TALL, RATE = 320, 180, 60, 10
 SEATS = (40, 110, 180, 250)
@@ -140,3 +143,16 @@ def test_whoever_keeps_walking_has_no_seat(measure):
 def test_an_empty_room(measure):
     (line,) = measure(3, lambda t: [])
     assert line["people"] == 0 and line["movement"] is None and line["tracks"] == []
+
+
+def test_a_track_that_leaps_to_an_empty_seat_and_back_is_not_away():
+    def window(n):
+        x = np.full((2, 50), [[0.0], [110.0]])
+        x[0] += 110 * np.interp(np.arange(50), (5, 15, 25), (0, n == 3, 0))
+        boxes = np.stack([x, x * 0, x + 90, x * 0 + 100], 2)
+        present = np.array([[True], [n != 3]]).repeat(50, 1)
+        still = np.tile(np.eye(3), (50, 1, 1)), np.zeros(50, bool), None, None, {}
+        return Window(header(f"a@{n}", 10.0 * n, 10.0), 5, [1, 2], boxes, present, x * 0, *still)
+
+    away = seat_students([window(n) for n in range(7)])[3].away[0]
+    assert np.isnan(away[15]) and np.nansum(away) < 5

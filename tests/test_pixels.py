@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 
 from engage_cli.backbones.augment import augment
 from engage_cli.backbones.trainable import Backbone, describe
+from engage_cli.learning.optimisers import Schedule
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.options import RunOptions
@@ -171,3 +172,13 @@ def test_swin_takes_pictures_smaller_than_its_windows(tiny):
     backbone = Backbone(describe(weights_of(str(tiny / "swin"))), 16)
     backbone.load_pretrained(str(tiny / "swin"))
     assert backbone(torch.rand(2, 16, 16, 3)).isfinite().all()
+
+
+def test_the_rate_warms_up_and_falls_step_by_step():
+    optimiser = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 2.0)
+    schedule, rates = Schedule(optimiser, {"schedule": "cosine", "warm_up": 0.1, "epochs": 2}), []
+    for _ in range(100):
+        schedule.before_step(1 / 50)
+        rates.append(optimiser.param_groups[0]["lr"])
+    assert rates[0] == pytest.approx(0.2) and np.argmax(rates) == 9
+    assert rates[50] == pytest.approx(1) and rates[-1] < 0.001

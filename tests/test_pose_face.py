@@ -45,6 +45,10 @@ def test_the_classroom(engage, data, mediapipe):
     assert "1 already done" in engage("pose", "f/tracks.jsonl", "-o", "pose").err
 
 
+def test_a_flag_of_a_step_that_does_not_run_is_refused(engage):
+    assert "--with pose" in engage("extract", "a.mp4", "--pose-rate", 2, "-o", "f", status=2).err
+
+
 def test_a_missing_face_is_recorded_as_missing(engage, quick, mediapipe):
     engage("extract", blocks("a.mp4"), "--with", "face", "-o", "f")
     found = contents("f/face.zarr")["a"]

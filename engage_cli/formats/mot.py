@@ -2,6 +2,7 @@
 
 import math
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import StrPath
 
+_SEPARATOR = re.compile(r"\s*[,;\t]\s*|\s+")
 _UNUSED = "-1,-1,-1\n"
 
 
@@ -20,8 +22,8 @@ def read_detections(source: StrPath, fps: float) -> Iterator[Json]:
     rows: dict[int, list[list[float]]] = defaultdict(list)
     with open_input(source) as (file, name):
         for raw, where in raw_lines(file, name):
-            text = raw.decode("utf-8-sig", errors="replace").strip()
-            cells = re.split(r"\s*[,;\t]\s*|\s+", text.replace('"', ""))
+            text = raw.removeprefix(BOM_UTF8).decode(errors="replace").strip()
+            cells = _SEPARATOR.split(text.replace('"', ""))
             if not any(cells) or (not rows and cells[0].lstrip("#").isalpha()):
                 continue
             frame, row = _parse(cells, where, fps)

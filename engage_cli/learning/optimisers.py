@@ -23,7 +23,7 @@ def make_optimiser(network: Network) -> Optimizer:
     )
     groups = [
         {"params": own, "lr": recipe["lr"] * share}
-        for pretrained, share in ((False, 1.0), (True, recipe["backbone_lr"]))
+        for pretrained, share in ((False, recipe["head_lr"]), (True, recipe["backbone_lr"]))
         if (own := [p for name, p in named if name.startswith("backbone.") == pretrained])
     ]
     decay = recipe["weight_decay"]
@@ -35,10 +35,26 @@ def make_optimiser(network: Network) -> Optimizer:
     return torch.optim.AdamW(groups, weight_decay=decay, fused=True)
 
 
-def make_schedule(optimiser: Optimizer, recipe: Json) -> Callable[[float], None]:
-    """Give what to call after each epoch, with the validation loss."""
-    if recipe["schedule"] == "plateau":
-        return lr_scheduler.ReduceLROnPlateau(optimiser, factor=0.5, patience=10, min_lr=1e-7).step
-    share = _SHARES[recipe["schedule"]]
-    schedule = lr_scheduler.LambdaLR(optimiser, lambda epoch: share(epoch / recipe["epochs"]))
-    return lambda _: schedule.step()
+class Schedule:
+    def __init__(self, optimiser: Optimizer, recipe: Json) -> None:
+        self._groups, self._recipe = optimiser.param_groups, recipe
+        self._rates, self._done = [group["lr"] for group in self._groups], 0.0
+        self._plateau = lr_scheduler.ReduceLROnPlateau(
+            optimiser, factor=0.5, patience=10, min_lr=1e-7
+        )
+
+    def before_step(self, part: float) -> None:
+        """Take the step's share of an epoch."""
+        recipe = self._recipe
+        if recipe["schedule"] == "plateau":
+            return
+        share = _SHARES[recipe["schedule"]](self._done)
+        self._done += part / recipe["epochs"]
+        if self._done < recipe["warm_up"]:
+            share *= self._done / recipe["warm_up"]
+        for group, rate in zip(self._groups, self._rates, strict=True):
+            group["lr"] = rate * share
+
+    def after_epoch(self, validation_loss: float) -> None:
+        if self._recipe["schedule"] == "plateau":
+            self._plateau.step(validation_loss)

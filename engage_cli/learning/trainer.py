@@ -15,7 +15,7 @@ from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import confusion, matrix_scores
 from engage_cli.learning.objectives import Objective
-from engage_cli.learning.optimisers import make_optimiser, make_schedule
+from engage_cli.learning.optimisers import Schedule, make_optimiser
 from engage_cli.models.base import Batch, Network, value_of
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.device import Batcher, training_precision
@@ -84,7 +84,7 @@ class _Learner:
         self.adaptation = adaptation
         self.objective = adaptation.objective(network) if adaptation else None
         self.optimiser = make_optimiser(network)
-        self.after_epoch = make_schedule(self.optimiser, recipe)
+        self.schedule = Schedule(self.optimiser, recipe)
         self.batcher = Batcher(data.device)
 
     def _order(self, random: np.random.Generator) -> Rows:
@@ -114,7 +114,7 @@ class _Learner:
             others = [] if unlabelled is None else [random.choice(unlabelled, len(p)) for p in flat]
             targets = self.data.batches(others, random)
             for pieces in steps:
-                losses.append(self._step(pieces, batches, targets))
+                losses.append(self._step(pieces, batches, targets, share))
                 waiting.popleft()
                 stepped(share)
 
@@ -122,25 +122,28 @@ class _Learner:
         return float(torch.stack(losses).mean())
 
     def _step(
-        self, pieces: list[Rows], batches: Iterator[Batch], others: Iterator[Batch]
+        self, pieces: list[Rows], batches: Iterator[Batch], others: Iterator[Batch], share: float
     ) -> torch.Tensor:
         """Take one step. A batch too large for memory is summed from pieces, to the same end."""
         self.optimiser.zero_grad()
+        recipe = self.network.recipe
         wanted = [self.targets[piece] for piece in pieces]
         total, losses = self.weights[torch.cat(wanted)].sum(), []
         for targets, batch in zip(wanted, batches, strict=False):
             with training_precision(self.data.device):
                 output = self.network(batch)
                 further = self.objective(batch, output, next(others)) if self.objective else 0.0
-            if self.network.recipe["regress"]:
+            if recipe["regress"]:
                 levels = output.logits.new_tensor(self.levels)[targets]
                 loss = (value_of(output.logits, self.levels) - levels).square().sum() / total
             else:
-                loss = (
-                    F.cross_entropy(output.logits, targets, self.weights, reduction="sum") / total
-                )
+                how = {"reduction": "sum", "label_smoothing": recipe["smoothing"]}
+                loss = F.cross_entropy(output.logits, targets, self.weights, **how) / total
             (loss + further * len(targets) / sum(map(len, pieces))).backward()
             losses.append(loss.detach())
+        if recipe["gradient_norm"]:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), recipe["gradient_norm"])
+        self.schedule.before_step(share)
         self.optimiser.step()
         return torch.stack(losses).sum()
 
@@ -211,7 +214,7 @@ def train_networks(
         if epoch - improved >= recipe["patience"]:
             break
         for learner in learners:
-            learner.after_epoch(loss)
+            learner.schedule.after_epoch(loss)
     if best is None:
         raise EngageError("Training diverged in its first epoch. Use a smaller --lr.")
     meter.finish()

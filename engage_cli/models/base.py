@@ -22,6 +22,10 @@ TRAINING: Json = {
     "lr": 1e-3,
     "momentum": 0.9,
     "backbone_lr": 1.0,
+    "head_lr": 1.0,
+    "warm_up": 0.0,
+    "gradient_norm": None,
+    "smoothing": 0.0,
     "weight_decay": 0.0,
     "schedule": "plateau",
     "balance": "weights",
@@ -32,7 +36,11 @@ TRAINING: Json = {
     "linear": False,
     "regress": False,
 }
-"""What the trainer reads of every network's recipe. `backbone_lr` is a share of `lr`."""
+"""What the trainer reads of every network's recipe.
+
+`backbone_lr` and `head_lr` multiply `lr`, for pretrained weights and for all others. `warm_up` is a
+share of the steps.
+"""
 _SHARPNESS = 8.0
 
 

@@ -25,12 +25,21 @@ _FOCUS: Json = {
     "bottleneck": 0,
     "vote": False,
 }
+_GENTLE: Json = {
+    "schedule": "cosine",
+    "warm_up": 0.15,
+    "head_lr": 20.0,
+    "gradient_norm": 1.0,
+    "smoothing": 0.1,
+}
+"""For fine-tuning. A new head's first gradients would otherwise undo the pretraining."""
 _FROZEN: Json = {"lr": 1e-3, "balance": "weights", "linear": True, "inner_folds": 3, "patience": 5}
 ADAPTATION_PAPER: Json = {
     "optimiser": "sgd",
     "momentum": 0.5,
     "lr": 0.01,
     "backbone_lr": 0.1,
+    "head_lr": 1.0,
     "weight_decay": 5e-4,
     "schedule": "annealed",
     "augment": "crop",
@@ -39,6 +48,7 @@ ADAPTATION_PAPER: Json = {
 
 class ImageNet(Network):
     paper: ClassVar[Json] = {}
+    gentle: ClassVar[Json] = _GENTLE
 
     def __init__(self, recipe: Json, shapes: Json) -> None:
         super().__init__(recipe, shapes)
@@ -59,12 +69,14 @@ class ImageNet(Network):
 
     @classmethod
     def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
-        own = cls.paper if preset == "paper" else _FROZEN if choices.get("freeze") else {}
+        own = cls.paper if preset == "paper" else _FROZEN if choices.get("freeze") else cls.gentle
         return [{**cls.defaults, **own, **choices}]
 
     def prepare(self, sample: Batch) -> None:
         if self.backbone:
             self.backbone.load_pretrained(self.recipe["model"])
+            if self.recipe["warm_up"]:
+                nn.init.zeros_(self.head.weight)
         else:
             self.standard.fit(sample.arrays["embedding"][pictures.own_frames(sample, "embedding")])
 
@@ -109,6 +121,7 @@ class ResNet18(ImageNet):
         "vote": True,
     }
     paper = ADAPTATION_PAPER
+    gentle: ClassVar[Json] = {**_GENTLE, "head_lr": 1.0}
 
 
 class ResNet50(ResNet18):

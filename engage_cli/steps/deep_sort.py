@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from engage_cli.formats.common import Json
-from engage_cli.runtime.arrays import Floats
+from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.steps.kalman import GATE, BoxFilter, centred
 
 _GALLERY = 30
@@ -66,9 +65,10 @@ class DeepSort:
             looks = looks / np.maximum(np.linalg.norm(looks, axis=1, keepdims=True), 1e-12)
         matches = self._match(boxes, measured, strong, looks, previous) if self._tracks else {}
         if matches:
-            self._filter.update(list(matches), measured[list(matches.values())])
+            rows, columns = np.array([list(matches), list(matches.values())])
+            self._filter.update(rows, measured.take(columns, 0))
         taken = set(matches.values())
-        if new := [i for i in np.flatnonzero(strong).tolist() if i not in taken]:
+        if new := [i for i, own in enumerate(strong.tolist()) if own and i not in taken]:
             self._filter.add(measured[new])
             matches.update({len(self._tracks) + n: i for n, i in enumerate(new)})
             self._tracks += [Track(t, t) for _ in new]
@@ -94,29 +94,29 @@ class DeepSort:
             self._last_id += 1
             track.id = self._last_id
 
-    def _cosine(self, looks: Floats | None, number: int) -> Floats:
-        """Give the least cosine distance to each track's gallery, or NaN where there is none."""
-        distance = np.full((len(self._tracks), number), np.nan)
+    def _cosine(self, looks: Floats | None, number: int) -> tuple[Floats, Mask]:
+        """Give the least cosine distance to each track's gallery, and the tracks without one."""
+        distance, blind = np.zeros((len(self._tracks), number)), [[True]] * len(self._tracks)
         for row, track in enumerate(self._tracks if looks is not None else []):
             if looks is not None and track.gallery.shape[1] == looks.shape[1]:
-                distance[row] = 1 - (track.gallery @ looks.T).max(0)
-        return distance
+                distance[row], blind[row] = 1 - (track.gallery @ looks.T).max(0), [False]
+        return distance, np.array(blind)
 
     def _match(
         self,
         boxes: Floats,
         measured: Floats,
-        strong: NDArray[np.bool_],
+        strong: Mask,
         looks: Floats | None,
         previous: float,
     ) -> dict[int, int]:
         """Give the detection of each matched track, by row."""
         overlap = overlaps(self._filter.boxes(), boxes)
         motion = self._filter.mahalanobis(measured) / GATE
-        cosine = self._cosine(looks, len(boxes))
-        blind = np.isnan(cosine)
-        look = np.where(blind, 0.0, cosine / max(self.settings["max_cosine"], 1e-9))
-        cost = (1 - overlap) + 0.25 * motion + 0.5 * look
+        cosine, blind = self._cosine(looks, len(boxes))
+        look = cosine / max(self.settings["max_cosine"], 1e-9)
+        # A fixed price for leaving a track out, so that two poor matches never beat a good one.
+        cost = np.minimum((1 - overlap) + 0.25 * motion + 0.5 * look, 1.7) - 1.75
         seen = np.array([track.seen for track in self._tracks])[:, None]
         confirmed = np.array([track.id is not None for track in self._tracks])[:, None]
         recent, fresh = seen >= previous, seen >= self._now - _FRESH_SECONDS
@@ -124,28 +124,29 @@ class DeepSort:
         matches: dict[int, int] = {}
         free = np.ones(cost.shape, bool)
 
-        def assign(allowed: NDArray[np.bool_]) -> None:
+        def assign(allowed: Mask) -> None:
             allowed = allowed & free
-            if not allowed.any():
+            if not np.count_nonzero(allowed):
                 return
-            # A fixed price for leaving a track out, so that two poor matches never beat a good one.
-            rows, columns = linear_sum_assignment(
-                np.where(allowed, np.minimum(cost, 1.7) - 1.75, 0)
-            )
+            rows, columns = linear_sum_assignment(np.where(allowed, cost, 0))
             for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
                 if allowed[row, column]:
                     matches[row] = column
                     free[row] = free[:, column] = False
 
-        def cascade(allowed: NDArray[np.bool_]) -> None:
+        def cascade(allowed: Mask) -> None:
             """Tracks seen more recently choose first: a long-lost one's gate is wide."""
-            for moment in sorted(set(seen[(allowed & free).any(1), 0].tolist()), reverse=True):
+            moments = seen.take((allowed & free).nonzero()[0]).tolist()
+            for moment in sorted(set(moments), reverse=True):
                 assign(allowed & (seen == moment))
 
         # Deep SORT has one cascade. Here those who stayed put go first, or a pupil who is missed
         # for a frame would take a neighbour's box: at one frame a second the gate spans seats.
-        cascade(gated & confirmed & strong & (overlap >= _STAYED_PUT))
-        assign(gated & confirmed & strong & (overlap >= _OVERLAP))
+        sure = gated & confirmed & strong
+        cascade(sure & (overlap >= _STAYED_PUT))
+        assign(sure & (overlap >= _OVERLAP))
+        if len(matches) == min(cost.shape):
+            return matches
         assign(recent & strong & (overlap >= _OVERLAP))
         assign((recent | gated) & (overlap >= _WEAK_OVERLAP))
         cascade(gated & strong & (~blind | recent | fresh))

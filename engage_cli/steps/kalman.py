@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from engage_cli.runtime.arrays import Floats
+from engage_cli.runtime.arrays import Floats, Indices
 
 GATE = 13.28
 """The 99% quantile of chi-square with four degrees of freedom."""
@@ -27,13 +27,14 @@ def centred(boxes: Floats) -> Floats:
     return np.concatenate([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], 1)
 
 
+def _scale(boxes: Floats) -> Floats:
+    return np.square(np.maximum(boxes[:, 3:], 1.0))
+
+
 class BoxFilter:
     def __init__(self) -> None:
         # Position, velocity, and the covariance's three entries; each (tracks, 4).
         self._state = np.empty((5, 0, 4))
-
-    def _scale(self) -> Floats:
-        return np.maximum(self._state[0, :, 3:], 1.0) ** 2
 
     def add(self, measured: Floats) -> None:
         scale, zero = measured[:, 3:] ** 2, np.zeros_like(measured)
@@ -45,7 +46,7 @@ class BoxFilter:
 
     def predict(self, seconds: float) -> None:
         x, v, xx, xv, vv = self._state
-        scale, fade = self._scale(), _FADE_SECONDS
+        scale, fade = _scale(x), _FADE_SECONDS
         left = math.exp(-seconds / fade)
         reach = fade * (1 - left)
         settled = fade / 2 * (1 - left * left)
@@ -63,13 +64,13 @@ class BoxFilter:
 
     def mahalanobis(self, measured: Floats) -> Floats:
         """Give the squared distances, (tracks, detections)."""
-        spread = self._state[2] + _MEASUREMENT * self._scale()
+        spread = self._state[2] + _MEASUREMENT * _scale(self._state[0])
         return np.asarray(((measured - self._state[0][:, None]) ** 2 / spread[:, None]).sum(2))
 
-    def update(self, rows: list[int], measured: Floats) -> None:
-        state = self._state[:, rows]
+    def update(self, rows: Indices, measured: Floats) -> None:
+        state = self._state.take(rows, 1)
         x, v, xx, xv, vv = state
-        spread = xx + _MEASUREMENT * self._scale()[rows]
+        spread = xx + _MEASUREMENT * _scale(x)
         surprise, gain, speed_gain = measured - x, xx / spread, xv / spread
         x += gain * surprise
         v += speed_gain * surprise

@@ -30,7 +30,7 @@ class Seating:
 
     students: Floats
     away: Floats
-    """1 out of the seat, 0 in it, NaN without one or around a cut."""
+    """1 out of the seat, 0 in it, NaN without one, around a cut or in a neighbour's."""
     seats: dict[int, tuple[int, list[float]]]
     """By student: the number of the camera's view, and the seat's box in it."""
     cut: bool
@@ -115,12 +115,14 @@ def seat_students(windows: Sequence[Window]) -> list[Seating]:
     rooms: dict[int, set[object]] = defaultdict(set)
     latest: dict[_Track, int] = {}
     spare = max((id for window in windows for id in window.ids), default=0)
-    occupants = _occupants(spans, windows, _find_seats(spans, windows))
+    seats = _find_seats(spans, windows)
+    occupants = _occupants(spans, windows, seats)
     for number, (span, own) in enumerate(zip(spans, occupants, strict=True)):
         seating = found[span.window]
         # A track's box slides from one side of a cut to the other between two detections.
         steady = not any(near.cut for near in spans[max(number - 1, 0) : number + 2])
         present = {ids.get(who) for who in own}
+        empty = [n for room, n in set(seats.values()).difference(own) if room is span.room]
         for row, (who, track) in enumerate(zip(own, _tracks(span, windows), strict=True)):
             if who not in ids:
                 # A track that goes on into another view takes its student along.
@@ -136,15 +138,22 @@ def seat_students(windows: Sequence[Window]) -> list[Seating]:
                 seat = room.places[who[1]]
                 seating.seats[ids[who]] = room.number, seat.round(1).tolist()
                 if steady and room is span.room:
-                    seating.away[span.rows[row], span.steps] = _is_away(span.boxes[row], seat)
+                    away = _is_away(span.boxes[row], seat, room.places[empty])
+                    seating.away[span.rows[row], span.steps] = away
     return found
 
 
-def _is_away(boxes: Floats, seat: Floats) -> Floats:
-    """Neither box holds the other's centre, as one would that took in a passer-by."""
+def _is_away(boxes: Floats, seat: Floats, empty: Floats) -> Floats:
+    """Neither box holds the other's centre, as one would that took in a passer-by.
+
+    At a seat that is `empty` otherwise it is unknown: the track may have leapt to its student.
+    """
 
     def outside(box: Floats, other: Floats) -> Floats:
         centre = (box[..., :2] + box[..., 2:]) / 2
         return np.asarray(((centre < other[..., :2]) | (centre > other[..., 2:])).any(-1))
 
-    return np.asarray(outside(boxes, seat) & outside(seat, boxes))
+    away = outside(boxes, seat) & outside(seat, boxes)
+    if not away.any():
+        return np.asarray(away)
+    return np.where(away & (overlaps(boxes, empty) >= _NEAR_SEAT).any(1), np.nan, away)

@@ -69,7 +69,8 @@ def _second_stage(task: Task, fold: Fold, method: Method, how: str) -> Method:
         own["epochs"] = -(-_PAPER_STEPS // steps) if paper else epochs
     else:
         rate = (5e-4 if method.arch == "i3d" else 1e-3) if paper else 1e-4
-        own = {"optimiser": "rmsprop", "lr": rate, "backbone_lr": 1.0, "schedule": "constant"}
+        own = {"optimiser": "rmsprop", "lr": rate, "schedule": "constant"}
+        own.update(backbone_lr=1.0, head_lr=1.0)
         own["epochs"] = _PAPER_EPOCHS if paper else epochs
     return replace(method, choices={**own, **method.choices})
 
