@@ -1,10 +1,12 @@
 """Memory and time on a long recording and on many clips.
 
     python benchmarks/scale.py long    # 6 against 60 minutes, through every step
+    python benchmarks/scale.py hour    # an hour of real people at 720p
     python benchmarks/scale.py many    # 7,000 clips of 9 students: loading and the audit
 
-Both use synthetic input. `long` shrinks the networks' pictures so that it ends in minutes on a
-laptop; what it shows is how cost grows with length, not the cost itself.
+`long` and `many` use synthetic input. `long` shrinks the networks' pictures so that it ends in minutes on a
+laptop; what it shows is how cost grows with length, not the cost itself. `hour` keeps the
+default sizes, which set the memory, and gives the networks fewer frames.
 """
 
 import multiprocessing
@@ -14,7 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from footage import write_video
+from footage import film, write_video
 from scipy import ndimage
 from timing import timed
 
@@ -63,6 +65,16 @@ def long_recording(scratch):
     )
     for name, own in results.items():
         print(f"| `{name}` | {own[0]:.1f} | {own[1]:.0f} | {own[2]:.1f} | {own[3]:.0f} |")
+
+
+def hour(scratch):
+    film(scratch / "clip.mp4")
+    timed("ffmpeg -v error -stream_loop 359 -i clip.mp4 -c copy lesson.mp4", scratch)
+    for command in (
+        "engage extract lesson.mp4 -o f --detect-rate 0.2 --scene-frames 1 -q",
+        "engage measure f | engage report -o report.html",
+    ):
+        print("{}: {:.0f} s, {:.0f} MB".format(command, *timed(command, scratch)))
 
 
 RECORDINGS = 70
@@ -120,4 +132,4 @@ def many_clips(scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"long": long_recording, "many": many_clips}[sys.argv[1]](Path(folder))
+        {"long": long_recording, "hour": hour, "many": many_clips}[sys.argv[1]](Path(folder))

@@ -36,11 +36,12 @@ engage tubes --flow {out}/flow.zarr -o {out}/tubes.zarr -q"""
 # The command, and its few and many clips on a GPU and on a CPU.
 ROWS = {
     "recipe": (f"{sys.executable} {HERE}/recipe.py {{clips}} {{out}}", (1, 13), None),
-    "paper": ("engage extract {clips} -o {out} --preset paper -q", (1, 13), None),
+    "paper": ("engage extract {clips} -o {out} --preset paper -q", (1, 65), None),
     "default": ("engage extract {clips} -o {out} -q", (16, 272), (1, 7)),
     "pipe": (PIPE, (16, 272), (1, 7)),
     "decode": (f"{sys.executable} -c '{DECODE}' {{clips}} {cores()}", (16, 272), (2, 18)),
 }
+RATIOS = [("recipe", "default"), ("recipe", "paper"), ("default", "decode"), ("pipe", "default")]
 CPU_FRAMES = (3, 11)
 
 
@@ -67,6 +68,7 @@ def main():
     arguments = parser.parse_args()
     cuda = torch.cuda.is_available()
     names = arguments.only or [name for name in ROWS if cuda or name != "paper"]
+    each = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
         kept = (arguments.keep or scratch).resolve()
@@ -80,9 +82,12 @@ def main():
             seeded = arguments.seeded or name in ("recipe", "paper")
             os.environ["ENGAGE_MODELS"] = str(kept / "models") if seeded else ""
             (few, many), ((first, _), (second, memory)) = measure(name, clip, scratch)
-            further = (second - first) / (many - few)
+            further = each[name] = (second - first) / (many - few)
             cells = f"{few:.3g}, {many:.3g} | {first:.1f}, {second:.1f} | {further:.3f}"
             print(f"| {name} | {cells} | {memory:.0f} |", flush=True)
+    for slow, fast in RATIOS:
+        if slow in each and fast in each:
+            print(f"{slow} takes {each[slow] / each[fast]:.2f} times as long as {fast}")
 
 
 if __name__ == "__main__":

@@ -21,13 +21,20 @@ from engage_cli.learning.folds import Fold
 from engage_cli.runtime.device import choose_device
 
 
-def paper_epochs(clips):
+def paper_epochs(clips, steps=300):
     """Give the seconds of a further epoch in the trainer, and in a plain float32 loop."""
     device, random = choose_device(), np.random.default_rng(0)
-    seen, none = np.ones((9, 300), bool), np.zeros((9, 0), np.float32)
+    seen, none = np.ones((9, steps), bool), np.zeros((9, 0), np.float32)
     examples = [
         Example(
-            {"seconds": 10}, [0] * 9, random.random((9, 300, 2), "f"), seen, none, scene, scene, {}
+            {"seconds": 10},
+            [0] * 9,
+            random.random((9, steps, 2), "f"),
+            seen,
+            none,
+            scene,
+            scene,
+            {},
         )
         for scene in random.random((clips, 512), "f")
     ]

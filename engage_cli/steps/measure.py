@@ -93,8 +93,13 @@ def _cues(windows: list[Window], kept: list[Mask], target: Floats | None) -> Ite
 
 
 def _mean(values: Floats) -> float | None:
-    known = values[np.isfinite(values)]
-    return round(float(known.mean()), 4) if len(known) else None
+    return _means(values.reshape(1, -1))[0]
+
+
+def _means(rows: Floats) -> list[float | None]:
+    known = np.isfinite(rows)
+    pairs = zip(np.where(known, rows, 0).sum(1).tolist(), known.sum(1).tolist(), strict=True)
+    return [round(total / number, 4) if number else None for total, number in pairs]
 
 
 def synchrony(speed: Floats) -> Floats:
@@ -132,16 +137,17 @@ def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Js
         "synchrony": synchrony(speed),
         **{name: _by_student(values, rows, seen) for name, values in cues.items()},
     }
+    means = {name: _means(values) for name, values in {**series, "away": away}.items()}
+    middles = np.ma.median(np.ma.masked_invalid(boxes), 1).round(1).tolist()
     tracks = [
         {
             "id": id,
             "joined": [window.ids[row] for row in np.flatnonzero(mine[n].any(1))],
-            "box": np.median(boxes[n, seen[n]], 0).round(1).tolist(),
+            "box": middles[n],
             "view": seating.seats.get(id, (None, None))[0],
             "seat": seating.seats.get(id, (None, None))[1],
             "seen": round(float(seen[n].mean()), 3),
-            **{name: _mean(values[n]) for name, values in series.items()},
-            "away": _mean(away[n]),
+            **{name: own[n] for name, own in means.items()},
         }
         for n, id in enumerate(ids.tolist())
     ]

@@ -123,6 +123,7 @@ def seat_students(windows: Sequence[Window]) -> list[Seating]:
         steady = not any(near.cut for near in spans[max(number - 1, 0) : number + 2])
         present = {ids.get(who) for who in own}
         empty = [n for room, n in set(seats.values()).difference(own) if room is span.room]
+        homes: dict[int, int] = {}
         for row, (who, track) in enumerate(zip(own, _tracks(span, windows), strict=True)):
             if who not in ids:
                 # A track that goes on into another view takes its student along.
@@ -138,12 +139,14 @@ def seat_students(windows: Sequence[Window]) -> list[Seating]:
                 seat = room.places[who[1]]
                 seating.seats[ids[who]] = room.number, seat.round(1).tolist()
                 if steady and room is span.room:
-                    away = _is_away(span.boxes[row], seat, room.places[empty])
-                    seating.away[span.rows[row], span.steps] = away
+                    homes[row] = who[1]
+        rows, places = list(homes), span.room.places
+        away = _is_away(span.boxes[rows], places[list(homes.values()), None], places[empty])
+        seating.away[span.rows[rows], span.steps] = away
     return found
 
 
-def _is_away(boxes: Floats, seat: Floats, empty: Floats) -> Floats:
+def _is_away(boxes: Floats, seats: Floats, empty: Floats) -> Floats:
     """Neither box holds the other's centre, as one would that took in a passer-by.
 
     At a seat that is `empty` otherwise it is unknown: the track may have leapt to its student.
@@ -153,7 +156,7 @@ def _is_away(boxes: Floats, seat: Floats, empty: Floats) -> Floats:
         centre = (box[..., :2] + box[..., 2:]) / 2
         return np.asarray(((centre < other[..., :2]) | (centre > other[..., 2:])).any(-1))
 
-    away = outside(boxes, seat) & outside(seat, boxes)
-    if not away.any():
-        return np.asarray(away)
-    return np.where(away & (overlaps(boxes, empty) >= _NEAR_SEAT).any(1), np.nan, away)
+    away = outside(boxes, seats) & outside(seats, boxes)
+    found = away.astype(float)
+    found[away] = np.where((overlaps(boxes[away], empty) >= _NEAR_SEAT).any(1), np.nan, 1)
+    return np.asarray(found)

@@ -5,6 +5,7 @@ small weight matrices around the flow field.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from engage_cli.steps.camera import CELL, camera_motion, field_points
 TUBE_SIDE = 128
 BOX = ["x1", "y1", "x2", "y2"]
 _SLACK = 1e-3
+_ROWS_AT_ONCE = 64
 
 
 def times_of(line: Json) -> list[float]:
@@ -32,11 +34,20 @@ def boxes_at(track: Json, times: list[float], moments: Floats) -> tuple[Floats, 
     """
     own = np.array(track["t"], float)
     boxes = np.stack([np.interp(moments, own, side) for side in np.array(track["boxes"]).T], 1)
-    frames = np.union1d(times, own)
-    has = np.isin(frames, own)
+    known = set(track["t"])
+    frames = sorted(known.union(times))
+    has = np.array([t in known for t in frames])
     before = (np.searchsorted(frames, moments + _SLACK, "right") - 1).clip(0)
     after = np.searchsorted(frames, moments - _SLACK).clip(max=len(frames) - 1)
     return boxes, has[before] & has[after]
+
+
+def everyone_at(line: Json, moments: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """Give `boxes_at` of all the line's tracks, as (tracks, moments, 4) and (tracks, moments)."""
+    times = times_of(line)
+    placed = [boxes_at(track, times, moments) for track in line["tracks"]]
+    boxes = np.array([boxes for boxes, _ in placed]).reshape(-1, len(moments), 4)
+    return boxes, np.array([present for _, present in placed], bool).reshape(boxes.shape[:2])
 
 
 def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
@@ -47,7 +58,7 @@ def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
     return np.asarray(covered / np.maximum(covered.sum(2, keepdims=True), 1e-9), np.float32)
 
 
-def _resize_weights(low: Floats, high: Floats, length: int, cells: int = TUBE_SIDE) -> Floats:
+def _resize_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
     """Give (steps, cells, length): a crop to whole pixels and a bilinear resize (equations 4, 5).
 
     Fewer `cells` than 128 are means of those.
@@ -63,10 +74,27 @@ def _resize_weights(low: Floats, high: Floats, length: int, cells: int = TUBE_SI
 
 
 def _pool(fields: Floats, rows: Floats, columns: Floats) -> Floats:
-    return np.asarray(rows[:, None] @ fields @ columns[:, None].swapaxes(2, 3))
+    """Take (steps, C, h, w) and weights (students, steps, cells, h or w) of each axis.
+
+    Gives (students, steps, C, cells, cells). One product serves all, so the flow is read once.
+    """
+    students, steps, cells, height = rows.shape
+    down = rows.swapaxes(0, 1).reshape(steps, 1, -1, height) @ fields
+    down = np.moveaxis(down.reshape(*fields.shape[:2], students, cells, -1), 2, 0)
+    return np.asarray(down @ columns[:, :, None].swapaxes(3, 4))
 
 
-def _remove_camera(velocity: Floats, attrs: Json, boxes: list[Floats]) -> Json:
+def _pooled(fields: Floats, boxes: Floats, weights_of: Callable[..., Floats], cells: int) -> Floats:
+    """Pool under boxes (students, steps, 4), which are in the fields' own pixels."""
+    x1, y1, x2, y2 = boxes.reshape(-1, 4).T
+    rows, columns = (
+        weights_of(low, high, cells, length).reshape(*boxes.shape[:2], cells, length)
+        for low, high, length in ((y1, y2, fields.shape[2]), (x1, x2, fields.shape[3]))
+    )
+    return _pool(fields, rows, columns)
+
+
+def _remove_camera(velocity: Floats, attrs: Json, people: Floats) -> Json:
     """Subtract the camera's motion in place, and describe it if there was any."""
     steps, _, height, width = velocity.shape
     shape = steps, height // CELL, width // CELL
@@ -74,7 +102,6 @@ def _remove_camera(velocity: Floats, attrs: Json, boxes: list[Floats]) -> Json:
     if not textured.any():
         return {}
     points = field_points(attrs, height, width)
-    people = np.array(boxes).reshape(-1, steps, 4)
     motion, left = camera_motion(velocity, points, textured, people, max(attrs["size"]))
     moved = np.flatnonzero(motion.any((1, 2)) | (left > 0))
     velocity[moved] -= np.einsum("yxp,spc->scyx", points, motion[moved], optimize=True)
@@ -91,12 +118,13 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
     steps, _, height, width = fields.shape
     grid = settings["grid"] if settings["tokens"] == "grid" else 0
     tracks, moments = line["tracks"], np.arange(steps) / flow.attrs["rate"]
-    placed = [boxes_at(track, times_of(line), moments) for track in tracks]
+    boxes, present = everyone_at(line, moments)
+    present[:, flow.attrs["gaps"]] = False
     camera: Json = {}
     if grid:
         velocity = fields * np.array(flow.attrs["to_pixels_a_second"], np.float32)[:, None, None]
         if "textured" in flow.attrs:
-            camera = _remove_camera(velocity, flow.attrs, [boxes for boxes, _ in placed])
+            camera = _remove_camera(velocity, flow.attrs, boxes)
         velocity = np.concatenate([velocity, np.sqrt(np.square(velocity).sum(1, keepdims=True))], 1)
         cells = [f"{row}{column}" for row in range(grid) for column in range(grid)]
         channels = [f"{name}_{cell}" for name in ("u", "v", "speed") for cell in cells] + BOX
@@ -106,20 +134,18 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
     full = np.zeros((len(tracks) * settings["full"], steps, 2, TUBE_SIDE, TUBE_SIDE), np.float16)
     region = np.array(flow.attrs["region"])
     to_grid = np.tile([width, height] / (region[2:] - region[:2]), 2)
-    for number, (boxes, present) in enumerate(placed):
-        present[flow.attrs["gaps"]] = False
-        x1, y1, x2, y2 = ((boxes - np.tile(region[:2], 2)) * to_grid).T  # Equation 3.
-        if settings["full"]:
-            rows, columns = _resize_weights(y1, y2, height), _resize_weights(x1, x2, width)
-            full[number, present] = _pool(fields, rows, columns)[present]
+    on_grid = (boxes - np.tile(region[:2], 2)) * to_grid  # Equation 3.
+    size = _ROWS_AT_ONCE // max(grid, 1)
+    for own in (slice(first, first + size) for first in range(0, len(tracks), size)):
         if grid:
-            weights = cell_weights(y1, y2, grid, height), cell_weights(x1, x2, grid, width)
-            motion = _pool(velocity, *weights).reshape(steps, -1) / (boxes[:, 3:] - boxes[:, 1:2])
-            values = np.concatenate([motion, boxes / np.tile(line["size"], 2)], 1)
+            motion = _pooled(velocity, on_grid[own], cell_weights, grid)
+            motion = motion.reshape(*motion.shape[:2], -1) / np.ptp(boxes[own, :, None, 1::2], 3)
+            tokens[own, :, :-1] = np.dstack([motion, boxes[own] / np.tile(line["size"], 2)])
         else:
-            weights = _resize_weights(y1, y2, height, 1), _resize_weights(x1, x2, width, 1)
-            values = _pool(fields, *weights)[..., 0, 0]
-        tokens[number, present] = np.concatenate([values, np.ones((steps, 1))], 1)[present]
+            tokens[own, :, :-1] = _pooled(fields, on_grid[own], _resize_weights, 1)[..., 0, 0]
+    tokens[..., -1], tokens[~present] = 1, 0
+    for tube, box, seen in zip(full, on_grid, present, strict=False):
+        tube[seen] = _pooled(fields, box[None], _resize_weights, TUBE_SIDE)[0, seen]
     attrs = {
         **header_of(line),
         "axes": ["student", "step", "channel"],

@@ -13,7 +13,7 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Picture
 from engage_cli.runtime.parallel import cores
-from engage_cli.steps.tokens import boxes_at, times_of
+from engage_cli.steps.tokens import everyone_at
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import View
 from engage_cli.video.sample import Frames, Sample
@@ -52,16 +52,10 @@ class TrackStep(ABC):
     def finish(self, clip: Clip, found: Floats, boxes: Floats, present: Floats) -> Entry:
         """Take (students, steps, ...) of each."""
 
-    def _tracks(self, clip: Clip, positions: Floats) -> tuple[Floats, Floats]:
-        line = self.lines[clip.id]
-        placed = [boxes_at(t, times_of(line), clip.times[positions]) for t in line["tracks"]]
-        boxes = np.array([boxes for boxes, _ in placed]).reshape(-1, len(positions), 4)
-        return boxes, np.array([present for _, present in placed], bool).reshape(boxes.shape[:2])
-
     def sample(self, clip: Clip) -> Sample:
         number = max(self.least_frames, round(clip.length * self.settings["rate"]))
         positions = np.unique(clip.nearest((np.arange(number) + 0.5) * clip.length / number))
-        boxes, present = self._tracks(clip, positions)
+        boxes, present = everyone_at(self.lines[clip.id], clip.times[positions])
         regions: list[Region | None] = [None] * len(boxes)
 
         left, running = len(np.unique(clip.frames[positions])), list[Future[None]]()
@@ -94,7 +88,7 @@ class TrackStep(ABC):
         entries = []
         for frames in batch:
             clip, line = frames.clip, self.lines[frames.clip.id]
-            boxes, present = self._tracks(clip, frames.positions)
+            boxes, present = everyone_at(line, clip.times[frames.positions])
             found = np.stack([frames.pictures[i] for i in frames.which], 1)
             entry = self.finish(clip, found, boxes, present)
             areas = (boxes[..., 2:] - boxes[..., :2]).prod(2) * present / np.prod(clip.size)
