@@ -4,9 +4,9 @@
     python benchmarks/scale.py hour    # an hour of real people at 720p
     python benchmarks/scale.py many    # 7,000 clips of 9 students: loading and the audit
 
-`long` and `many` use synthetic input. `long` shrinks the networks' pictures so that it ends in minutes on a
-laptop; what it shows is how cost grows with length, not the cost itself. `hour` keeps the
-default sizes, which set the memory, and gives the networks fewer frames.
+`long` and `many` use synthetic input. `long` shrinks the networks' pictures so that it ends in
+minutes on a laptop; what it shows is how cost grows with length, not the cost itself. `hour` keeps
+the default sizes, which set the memory, and gives the networks fewer frames.
 """
 
 import multiprocessing

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from glob import glob
 from pathlib import Path
+from pkgutil import resolve_name
 from urllib.request import ProxyHandler, build_opener
 
 import docs_files
@@ -160,3 +161,8 @@ assert not run("predict model clips".split())
     lines = [json.loads(row) for row in said.splitlines()]
     assert len(lines) == 12 and all(line["clip"].startswith(line["label"]) for line in lines)
     assert lines[0]["settings"]["light"] == {"rate": 2}
+
+
+def test_every_function_that_the_docs_name_exists():
+    names = re.findall(r"`(engage_cli\.[\w.]+)\(", (ROOT / "docs/python.md").read_text())
+    assert len(names) > 20 and all(callable(resolve_name(name)) for name in names)

@@ -30,8 +30,10 @@ _CPU_CLIPS = 8
 
 def _pieces(network: Network, data: Dataset, rows: Rows, budget: float) -> list[Rows]:
     token, clip = network.working_bytes()
-    clip = clip / (_CPU_CLIPS if data.device.type == "cpu" else 1)
-    clip = clip if network.training else clip * data.most_frames / 8
+    if not network.training:
+        clip *= data.most_frames / 8
+    elif data.device.type == "cpu":
+        clip /= _CPU_CLIPS
     return list(data.pieces(rows, budget / token, budget / clip))
 
 
