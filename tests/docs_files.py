@@ -31,7 +31,7 @@ def clips(name, seed=0):
         blocks(f"{name}/{clip}.mp4", 0.6, seed=seed + n)
 
 
-def labels(name, raters="ab"):
+def labels(name, raters="xy"):
     """One table serves the lessons, the clips and the images. The raters tie on one clip."""
     named = [(f"{day}@0000{n}0", n, day) for day in DAYS for n in (0, 1)]
     named += [(clip, n % 2, n // 2) for n, clip in enumerate(CLIPS)]
@@ -40,7 +40,7 @@ def labels(name, raters="ab"):
     for clip, level, subject in named:
         tied = clip == CLIPS[0] and len(raters) > 1
         rows += [
-            (clip, ("low", "high")[level ^ (tied and r == "b")], str(subject), r) for r in raters
+            (clip, ("low", "high")[level ^ (tied and r == "y")], str(subject), r) for r in raters
         ]
     if name.endswith("xlsx"):
         book = openpyxl.Workbook()
