@@ -32,13 +32,13 @@ def clips(name, seed=0):
 
 
 def labels(name, raters="xy"):
-    """One table serves the lessons, the clips and the images. The raters tie on one clip."""
+    """One table serves the lessons, the clips and the images. The raters have two ties."""
     named = [(f"{day}@0000{n}0", n, day) for day in DAYS for n in (0, 1)]
     named += [(clip, n % 2, n // 2) for n, clip in enumerate(CLIPS)]
     named += [(f"{('blue', 'red')[n % 3 == 0]}/p{n // 6}_{n}", n % 2, n // 6) for n in range(36)]
     rows = [("clip", "label", "subject", "rater")]
     for clip, level, subject in named:
-        tied = clip == CLIPS[0] and len(raters) > 1
+        tied = clip in (CLIPS[0], "monday@000000") and len(raters) > 1
         rows += [
             (clip, ("low", "high")[level ^ (tied and r == "y")], str(subject), r) for r in raters
         ]

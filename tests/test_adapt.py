@@ -12,7 +12,7 @@ from engage_cli.formats.features import Features
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import make_examples
 from engage_cli.learning.model import load_model
-from engage_cli.learning.objectives import jmmd
+from engage_cli.learning.objectives import jmmd, statistics_kept
 from engage_cli.runtime.reporter import Reporter
 
 CPU = torch.device("cpu")
@@ -139,3 +139,12 @@ def test_what_cannot_be_adapted_is_refused(engage, domains):
     )
     flags = "--target", "target", "--arch", "forest", "--method", "jan", "-o", "m"
     assert "forest is none" in engage("adapt", "source", *flags, status=2).err
+
+
+def test_batch_norms_keep_the_targets_statistics_alone():
+    network = torch.nn.BatchNorm1d(1, momentum=0.5)
+    for _ in range(20):
+        with statistics_kept(network):
+            network(torch.tensor([[9.0], [11.0]]))
+        network(torch.tensor([[-2.0], [0.0]]))
+    assert network.running_mean.item() == pytest.approx(-1, abs=1e-3)

@@ -1,10 +1,12 @@
 """The losses that adapt a network to unlabelled examples: JAN's, and the Wasserstein critic's."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from engage_cli.models.base import Batch, Network, Output
 
@@ -15,6 +17,22 @@ TRADE_OFF = 0.5
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
 _PROBABILITY_WIDTH = 1.68
 _CLIP, _CRITIC_STEPS, _CRITIC_RATE = 0.01, 5, 5e-4
+
+
+@contextmanager
+def statistics_kept(network: Network) -> Iterator[None]:
+    """Keep a source batch out of the batch norms' running statistics.
+
+    Each domain is normalised by its own batch in training. A blend of the two would fit neither.
+    """
+    norms = {own: own.momentum for own in network.modules() if isinstance(own, _BatchNorm)}
+    for norm in norms:
+        norm.momentum = 0.0
+    try:
+        yield
+    finally:
+        for norm, momentum in norms.items():
+            norm.momentum = momentum
 
 
 def _kernel(both: Tensor, widths: Sequence[float] | None) -> Tensor:

@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from engage_cli.learning.calibration import balanced_weights, log_loss
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import confusion, matrix_scores
-from engage_cli.learning.objectives import Objective
+from engage_cli.learning.objectives import Objective, statistics_kept
 from engage_cli.learning.optimisers import Schedule, make_optimiser
 from engage_cli.models.base import Batch, Network, value_of
 from engage_cli.runtime.arrays import Floats, Rows
@@ -133,7 +134,8 @@ class _Learner:
         total, losses = self.weights[torch.cat(wanted)].sum(), []
         for targets, batch in zip(wanted, batches, strict=False):
             with training_precision(self.data.device):
-                output = self.network(batch)
+                with statistics_kept(self.network) if self.objective else nullcontext():
+                    output = self.network(batch)
                 further = self.objective(batch, output, next(others)) if self.objective else 0.0
             if recipe["regress"]:
                 levels = output.logits.new_tensor(self.levels)[targets]

@@ -12,6 +12,7 @@ from engage_cli.formats.features import Features
 from engage_cli.formats.labels import track_headers
 from engage_cli.formats.lines import write_text
 from engage_cli.formats.model_file import check_model_output
+from engage_cli.formats.table import column_key
 from engage_cli.learning import alignment, objectives
 from engage_cli.learning.examples import Example
 from engage_cli.learning.fit import Method, Task, fit
@@ -56,15 +57,19 @@ def prepared(method: Method, how: str) -> Method:
     return replace(method, choices={**method.choices, **own})
 
 
+def _is_papers_jan(task: Task, method: Method) -> bool:
+    on_pixels = task.data.pixels is not None and issubclass(architecture(method.arch), ImageNet)
+    return on_pixels and method.preset == "paper"
+
+
 def _second_stage(task: Task, fold: Fold, method: Method, how: str) -> Method:
-    """The paper's optimisers and lengths. Features get the architecture's own rate for JAN."""
-    recipe = method.recipes(task, fold)[0]
-    paper, pixels = method.preset == "paper", task.data.pixels is not None
+    """The paper's optimisers and lengths. JAN's suit only its 20,000 steps on pixels."""
+    recipe, paper = method.recipes(task, fold)[0], method.preset == "paper"
     epochs = min(_EPOCHS, recipe["epochs"])
     if how == "jan":
         steps = -(-len(fold.train) // recipe["batch_size"])
         own: Json = (
-            {**ADAPTATION_PAPER} if pixels and "augment" in recipe else {"schedule": "annealed"}
+            {**ADAPTATION_PAPER} if _is_papers_jan(task, method) else {"schedule": "annealed"}
         )
         own["epochs"] = -(-_PAPER_STEPS // steps) if paper else epochs
     else:
@@ -96,8 +101,8 @@ def fit_adapted(
         task = make_task([*source, *target])
         objective = objectives.jan if how == "jan" else objectives.Wasserstein
         adaptation = Adaptation(objective, np.arange(len(source), len(task.data)))
-        # JAN begins at a pretrained backbone. Without one, its loss keeps a network from learning.
-        fresh = how == "jan" and task.data.pixels is not None
+        # In a short run, or without a backbone, JAN's loss keeps a new network from learning.
+        fresh = how == "jan" and _is_papers_jan(task, method)
         start = None if fresh else before or fit(task, fold, method, progress)[0]
         stage = _second_stage(task, fold, method, how)
         model, _ = fit(task, fold, stage, progress, adaptation, start)
@@ -140,6 +145,8 @@ def adapt(
     scoring = replace(design, labels=replace(design.labels, tables=target_labels), group=None)
     # A table that is wrong should not wait for the training.
     truth = Study(theirs.headers, scoring, reporter) if target_labels else None
+    if truth and all(column_key(design.group or "") in own for own in truth.labels.fields.values()):
+        truth.design = replace(scoring, group=design.group)  # The intervals are then over those.
     reader = train.reader_for(ours, method, options)
     each = (study.by_track or reader.solo) and all("students" in h for h in theirs.headers.values())
     headers = list((track_headers(theirs.headers) if each else theirs.headers).values())
@@ -159,6 +166,7 @@ def adapt(
     shown = [random.permutation(n)[:_MOST_POINTS] for n in (first, len(unlabelled))]
     found: Json = {"method": how, "arch": method.arch, "source": first, "target": len(unlabelled)}
     found.update(classes=study.classes, scores={}, points={}, shares={})
+    found["groups"] = truth.groups.basis if truth else None
     for name, (model, own_task) in zip(("before", "after"), stages, strict=True):
         found["points"][name] = _points(model, own_task, np.r_[shown[0], first + shown[1]], how)
         clips = (theirs.read(clip) for clip in theirs.headers)
