@@ -17,14 +17,18 @@ from engage_cli.runtime.errors import EngageError, extra
 _MARGIN = 0.3
 
 
+def interpreter() -> Any:
+    with extra("pose"):
+        from ai_edge_litert.interpreter import Interpreter
+
+    return Interpreter
+
+
 class Lite:
     """A model that any thread may call. Each gets an interpreter of its own, on one core."""
 
     def __init__(self, content: bytes, name: object) -> None:
-        with extra("pose"):
-            from ai_edge_litert.interpreter import Interpreter
-
-        self._make = partial(Interpreter, model_content=content, num_threads=1)
+        self._make = partial(interpreter(), model_content=content, num_threads=1)
         self._own = threading.local()
         # The first interpreter announces itself on stderr, and has no setting against that.
         kept, sink = os.dup(2), os.open(os.devnull, os.O_WRONLY)

@@ -9,8 +9,7 @@ from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats
-from engage_cli.steps.settings import with_weights
-from engage_cli.steps.track_step import Look, TrackStep
+from engage_cli.steps.track_step import Look, TrackStep, with_mediapipe
 from engage_cli.video.clips import Clip
 
 
@@ -21,7 +20,7 @@ class CropsStep(TrackStep):
     def __init__(self, settings: Json, device: str | None = None) -> None:
         self.faces = settings["of"] == "face"
         super().__init__(
-            with_weights(settings, "face-landmarker") if self.faces else settings, device
+            with_mediapipe(settings, "face-landmarker") if self.faces else settings, device
         )
         self.blank = np.zeros((settings["size"], settings["size"], 3), np.uint8)
 

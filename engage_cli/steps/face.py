@@ -11,8 +11,7 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats
 from engage_cli.steps.head_pose import eye_gaze, solve_pnp
-from engage_cli.steps.settings import with_weights
-from engage_cli.steps.track_step import Look, TrackStep
+from engage_cli.steps.track_step import Look, TrackStep, with_mediapipe
 from engage_cli.video.clips import Clip
 
 # The mesh's points that are nearest to the usual 68: jaw, brows, nose, eyes, outer and inner lips.
@@ -38,7 +37,7 @@ class FaceStep(TrackStep):
     blank = np.zeros(3 * _POINTS + len(BLENDSHAPES) + 1, np.float32)
 
     def __init__(self, settings: Json, device: str | None = None) -> None:
-        super().__init__(with_weights(settings, "face-landmarker"), device)
+        super().__init__(with_mediapipe(settings, "face-landmarker"), device)
 
     @cached_property
     def network(self) -> FaceMesh:

@@ -14,7 +14,7 @@ from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import UsageError
 from engage_cli.steps.settings import with_weights
-from engage_cli.steps.track_step import Look, TrackStep
+from engage_cli.steps.track_step import Look, TrackStep, with_mediapipe
 from engage_cli.video.clips import Clip
 
 _RCNN_BYTES = 40e6
@@ -28,8 +28,9 @@ class PoseStep(TrackStep):
             raise UsageError(
                 f"The pose model is blazepose or keypoint-rcnn, not {settings['model']}."
             )
-        super().__init__(with_weights(settings, settings["model"]), device)
         self.batched = settings["model"] == "keypoint-rcnn"
+        recorded = with_weights if self.batched else with_mediapipe
+        super().__init__(recorded(settings, settings["model"]), device)
         self.blank = np.zeros((len(cues.JOINTS), 3), np.float32)
         if self.batched:
             from engage_cli.backbones import keypoint_rcnn

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from engage_cli.backbones.litert import Person, Region
+from engage_cli.backbones.litert import Person, Region, interpreter
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Picture
 from engage_cli.runtime.parallel import cores
+from engage_cli.steps.settings import with_weights
 from engage_cli.steps.tokens import everyone_at
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import View
@@ -26,6 +27,12 @@ Look = tuple[Floats, Region | None]
 def _pool() -> ThreadPoolExecutor:
     """Shared by the decoders, so that one crowded clip uses every core too."""
     return ThreadPoolExecutor(cores())
+
+
+def with_mediapipe(settings: Json, name: str) -> Json:
+    """A missing extra is named before its model is downloaded."""
+    interpreter()
+    return with_weights(settings, name)
 
 
 class TrackStep(ABC):
