@@ -138,7 +138,7 @@ def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Js
         **{name: _by_student(values, rows, seen) for name, values in cues.items()},
     }
     means = {name: _means(values) for name, values in {**series, "away": away}.items()}
-    middles = np.ma.median(np.ma.masked_invalid(boxes), 1).round(1).tolist()
+    middles = np.nanmedian(boxes, 1).round(1).tolist() if len(ids) else []
     tracks = [
         {
             "id": id,
