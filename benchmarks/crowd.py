@@ -9,6 +9,8 @@ each person is out of view twice, for 15 to 40 s, which is longer than the track
 
 import argparse
 import json
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +84,7 @@ class Crowd:
 
 def score(crowd, lines):
     """Match each window's students to the seats by their boxes."""
-    ids = [set() for _ in crowd.boxes]
+    ids = [Counter() for _ in crowd.boxes]
     seen, visible = np.zeros((2, len(crowd.boxes)))
     for line in lines:
         there = ~crowd.is_hidden(line["start"] + line["seconds"] / 2)
@@ -91,16 +93,22 @@ def score(crowd, lines):
         visible += there
         for person, track in zip(*linear_sum_assignment(-overlap), strict=True):
             if overlap[person, track] >= 0.3:
-                ids[person].add(line["tracks"][track]["id"])
+                ids[person][line["tracks"][track]["id"]] += 1
                 seen[person] += there[person]
     found = seen >= visible / 2
     everyone = {track["id"] for line in lines for track in line["tracks"]}
     joined = {n for line in lines for track in line["tracks"] for n in track["joined"]}
     print(f"found in at least half of their windows: {found.sum()} of {len(found)}")
     print(f"found in a window, on average: {seen.sum() / visible.sum():.1%}")
-    print(f"ids a found person: {np.mean([len(own) for own in np.array(ids)[found]]):.2f}")
+    print(f"ids a found person: {np.mean([len(own) for own in compress(ids, found)]):.2f}")
     print(f"all ids, with the walker's and false ones: {len(everyone)}, from {len(joined)} tracks")
-    print(f"windows with someone away: {sum(line['away'] > 0 for line in lines)} of {len(lines)}")
+    seated = {own.most_common(1)[0][0] for own in ids if own}
+    away = [
+        any(t["id"] in seated and (t["away"] or 0) * t["seen"] >= 0.1 for t in line["tracks"])
+        for line in lines
+    ]
+    print(f"windows with one of the seated away: {sum(away)} of {len(away)}")
+    print(f"windows with anyone away, the walker too: {sum(line['away'] > 0 for line in lines)}")
 
 
 def main():
