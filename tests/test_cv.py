@@ -13,7 +13,7 @@ from engage_cli.learning import fit as fitting
 from engage_cli.learning.calibration import fit_scales, log_softmax
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.metrics import Evaluation, Scorer
-from engage_cli.workflows import crossval
+from engage_cli.workflows import cv_folds
 
 QUICK = ("--epochs", 2)
 
@@ -138,7 +138,7 @@ def test_the_test_fold_steers_nothing(engage, monkeypatch):
 
     for name in ("train_networks", "fit_linear", "fit_novelty"):
         spy(name)
-    monkeypatch.setattr(crossval, "fit", fit)
+    monkeypatch.setattr(cv_folds, "fit", fit)
     engage("cv", *classroom_set(), "--split", "subject-out", "-o", "cv", *QUICK)
     assert len(seen) == 6
     for outer, inner, groups in seen:
@@ -161,7 +161,7 @@ def test_row_order_and_case_change_nothing_and_a_stopped_run_resumes(engage, mon
             raise KeyboardInterrupt
         return fitting.fit(*arguments)
 
-    monkeypatch.setattr(crossval, "fit", fit)
+    monkeypatch.setattr(cv_folds, "fit", fit)
     engage("cv", *given, "-o", "cv", status=130)
     assert not Path("cv/metrics.json").exists()
     engage("cv", *given, "-o", "cv")

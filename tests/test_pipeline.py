@@ -126,7 +126,7 @@ def test_mismatched_inputs_each_get_one_sentence(engage, quick):
         ("predict m.engage tubes.zarr", 2, "reads a scene store"),
         ("predict m.engage tubes.zarr small.zarr", 1, "scene size is 112, not 336"),
         ("predict m.engage tubes.zarr other.zarr", 1, "other footage"),
-        ("train flow.zarr -o x", 1, "holds flow, but tubes"),
+        ("train flow.zarr -o x", 1, "holds flow, but features"),
         ("train raw -o x", 2, "engage extract"),
         ("train tubes.zarr -o tracks.jsonl", 1, "is not a model"),
         ("flow scene.zarr -o x", 1, "holds scene, but frames"),
