@@ -39,7 +39,6 @@ ADAPTATION_PAPER: Json = {
     "momentum": 0.5,
     "lr": 0.01,
     "backbone_lr": 0.1,
-    "head_lr": 1.0,
     "weight_decay": 5e-4,
     "schedule": "annealed",
     "augment": "crop",

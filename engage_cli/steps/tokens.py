@@ -73,25 +73,18 @@ def _resize_weights(low: Floats, high: Floats, cells: int, length: int) -> Float
     return (weights.reshape(shape)[..., :-1] * cells / TUBE_SIDE).astype(np.float32)
 
 
-def _pool(fields: Floats, rows: Floats, columns: Floats) -> Floats:
-    """Take (steps, C, h, w) and weights (students, steps, cells, h or w) of each axis.
+def _pool(fields: Floats, boxes: Floats, weights_of: Callable[..., Floats], cells: int) -> Floats:
+    """Pool fields (steps, C, h, w) under boxes (students, steps, 4) in their pixels.
 
     Gives (students, steps, C, cells, cells). One product serves all, so the flow is read once.
     """
-    students, steps, cells, height = rows.shape
-    down = rows.swapaxes(0, 1).reshape(steps, 1, -1, height) @ fields
-    down = np.moveaxis(down.reshape(*fields.shape[:2], students, cells, -1), 2, 0)
-    return np.asarray(down @ columns[:, :, None].swapaxes(3, 4))
-
-
-def _pooled(fields: Floats, boxes: Floats, weights_of: Callable[..., Floats], cells: int) -> Floats:
-    """Pool under boxes (students, steps, 4), which are in the fields' own pixels."""
+    (students, steps), (height, width) = boxes.shape[:2], fields.shape[2:]
     x1, y1, x2, y2 = boxes.reshape(-1, 4).T
-    rows, columns = (
-        weights_of(low, high, cells, length).reshape(*boxes.shape[:2], cells, length)
-        for low, high, length in ((y1, y2, fields.shape[2]), (x1, x2, fields.shape[3]))
-    )
-    return _pool(fields, rows, columns)
+    rows = weights_of(y1, y2, cells, height).reshape(students, steps, cells, height)
+    columns = weights_of(x1, x2, cells, width).reshape(students, steps, cells, width)
+    down = rows.swapaxes(0, 1).reshape(steps, 1, -1, height) @ fields
+    down = np.moveaxis(down.reshape(steps, -1, students, cells, width), 2, 0)
+    return np.asarray(down @ columns[:, :, None].swapaxes(3, 4))
 
 
 def _remove_camera(velocity: Floats, attrs: Json, people: Floats) -> Json:
@@ -138,14 +131,14 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
     size = _ROWS_AT_ONCE // max(grid, 1)
     for own in (slice(first, first + size) for first in range(0, len(tracks), size)):
         if grid:
-            motion = _pooled(velocity, on_grid[own], cell_weights, grid)
+            motion = _pool(velocity, on_grid[own], cell_weights, grid)
             motion = motion.reshape(*motion.shape[:2], -1) / np.ptp(boxes[own, :, None, 1::2], 3)
             tokens[own, :, :-1] = np.dstack([motion, boxes[own] / np.tile(line["size"], 2)])
         else:
-            tokens[own, :, :-1] = _pooled(fields, on_grid[own], _resize_weights, 1)[..., 0, 0]
+            tokens[own, :, :-1] = _pool(fields, on_grid[own], _resize_weights, 1)[..., 0, 0]
     tokens[..., -1], tokens[~present] = 1, 0
     for tube, box, seen in zip(full, on_grid, present, strict=False):
-        tube[seen] = _pooled(fields, box[None], _resize_weights, TUBE_SIDE)[0, seen]
+        tube[seen] = _pool(fields, box[None], _resize_weights, TUBE_SIDE)[0, seen]
     attrs = {
         **header_of(line),
         "axes": ["student", "step", "channel"],
