@@ -11,7 +11,7 @@ engage adapt webcam-faces/ --target class-faces/ --arch resnet18 --method jan -o
 """
 
 
-@shared.command("device", "skip_bad", design=flags.design_flags, training=flags.method_flags)
+@shared.command("device", "fps", "skip_bad", design=flags.design_flags, training=flags.method_flags)
 def adapt(
     run: RunOptions,
     source: flags.FeaturePaths,

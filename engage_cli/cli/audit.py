@@ -12,7 +12,7 @@ engage audit features/ --labels labels.csv --group subject --json audit.json -o 
 """
 
 
-@shared.command("skip_bad", design=flags.design_flags)
+@shared.command("fps", "skip_bad", design=flags.design_flags)
 def audit(
     run: RunOptions,
     inputs: Annotated[

@@ -13,7 +13,7 @@ engage cv faces/ --labels labels.csv --group subject --arch vit,swin --freeze -o
 """
 
 
-@shared.command("device", "skip_bad", design=flags.design_flags, methods=flags.methods_flags)
+@shared.command("device", "fps", "skip_bad", design=flags.design_flags, methods=flags.methods_flags)
 def cv(
     run: RunOptions,
     features: flags.FeaturePaths,

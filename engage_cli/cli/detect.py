@@ -10,7 +10,11 @@ engage detect clips/ --rate 2 | engage track > tracks.jsonl
 
 
 @shared.command(
-    "device", "shard", "skip_bad", settings=step_flags.settings_flags("preset", "window", "detect")
+    "device",
+    "shard",
+    "fps",
+    "skip_bad",
+    settings=step_flags.settings_flags("preset", "window", "detect"),
 )
 def detect(
     run: RunOptions,

@@ -13,6 +13,7 @@ engage embed-scene clips/ -o vit.zarr --model google/vit-base-patch16-224
     "device",
     "shard",
     "overwrite",
+    "fps",
     "skip_bad",
     settings=step_flags.settings_flags("preset", "window", "scene"),
 )

@@ -19,6 +19,7 @@ engage extract clips/ -o features/ --ray local
     "device",
     "shard",
     "overwrite",
+    "fps",
     "skip_bad",
     settings=step_flags.settings_flags("preset", "window", *EXTRACT, *FURTHER, prefix=True),
 )

@@ -13,6 +13,7 @@ engage flow clips/ -o raft.zarr --method raft-small --size 128
     "device",
     "shard",
     "overwrite",
+    "fps",
     "skip_bad",
     settings=step_flags.settings_flags("preset", "window", "flow"),
 )

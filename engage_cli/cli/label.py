@@ -13,7 +13,7 @@ engage label features/ -o labels.csv --rater c --resolve
 """
 
 
-@shared.command("skip_bad")
+@shared.command("fps", "skip_bad")
 def label(
     run: RunOptions,
     inputs: Annotated[

@@ -10,7 +10,7 @@ engage measure lesson.mp4 --exclude 0,0,0.3,1 --exclude 7 | jq -r '[.start, .peo
 """
 
 
-@shared.command("device", "shard", "skip_bad")
+@shared.command("device", "shard", "fps", "skip_bad")
 def measure(
     run: RunOptions,
     inputs: Annotated[

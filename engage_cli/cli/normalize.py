@@ -10,7 +10,7 @@ engage normalize raw/ -o clips.zarr --preset paper
 """
 
 
-@shared.command("shard", "overwrite", "skip_bad")
+@shared.command("shard", "overwrite", "fps", "skip_bad")
 def normalize(
     run: RunOptions,
     videos: shared.Videos,

@@ -10,7 +10,7 @@ engage predict model.engage features/ | jq -r '[.clip, .label] | @tsv'
 """
 
 
-@shared.command("device", "shard", "skip_bad")
+@shared.command("device", "shard", "fps", "skip_bad")
 def predict(
     run: RunOptions,
     model: Annotated[Path, shared.argument("MODEL", "A model file from train.")],

@@ -10,7 +10,7 @@ engage render clip.mp4 --model model.engage --style edges -o check.mp4
 """
 
 
-@shared.command("device", "skip_bad")
+@shared.command("device", "fps", "skip_bad")
 def render(
     run: RunOptions,
     input: Annotated[Path, shared.argument("INPUT", "A video, or a folder from run or extract.")],

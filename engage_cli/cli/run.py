@@ -10,7 +10,7 @@ engage run recordings/ -o lessons/ --model model.engage --exclude unseated
 """
 
 
-@shared.command("device", "overwrite", "skip_bad")
+@shared.command("device", "overwrite", "fps", "skip_bad")
 def run(
     run: RunOptions,
     videos: shared.Videos,

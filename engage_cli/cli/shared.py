@@ -85,6 +85,7 @@ _SHARED: dict[str, tuple[Any, Any, str | None, str]] = {
     "device": (str | None, None, "NAME", "cpu, cuda, cuda:N or mps. Default: the best there is."),
     "shard": (str | None, None, "I/N", "Do part I of N, counted from 0, split by recording."),
     "overwrite": (bool, False, None, "Replace an output that was made with other settings."),
+    "fps": (float | None, None, "FPS", "The frame rate of raw streams that state none."),
     "seed": (int, 0, "N", "Has no effect, since nothing here is random."),
     "skip_bad": (bool, False, None, "Exit with 0, not 3, when inputs were rejected or damaged."),
     "quiet": (bool, False, None, "Show no progress, only warnings and errors."),
@@ -149,7 +150,8 @@ def _status(call: Callable[[RunOptions], None], flags: dict[str, Any]) -> int:
     reporter = Reporter(flags["quiet"])
     try:
         shard = Shard.parse(flags["shard"]) if flags.get("shard") else None
-        call(RunOptions(flags["device"], shard, bool(flags.get("overwrite")), reporter))
+        overwrite = bool(flags.get("overwrite"))
+        call(RunOptions(flags["device"], shard, overwrite, reporter, fps=flags.get("fps")))
     except BrokenPipeError:
         pass  # The reader has what it wants, as with `| head`.
     except KeyboardInterrupt:

@@ -12,7 +12,7 @@ engage train tubes.zarr scene.zarr -o model.engage --streams motion
 """
 
 
-@shared.command("device", "skip_bad", design=flags.design_flags, method=flags.method_flags)
+@shared.command("device", "fps", "skip_bad", design=flags.design_flags, method=flags.method_flags)
 def train(
     run: RunOptions,
     features: flags.FeaturePaths,

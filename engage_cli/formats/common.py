@@ -1,6 +1,7 @@
 """What lines, stores and model files share: format names, settings and clip ids."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ VIDEO_EXTENSIONS = frozenset(
     {".3g2", ".3gp", ".264", ".265", ".asf", ".avi", ".dv", ".f4v", ".flv", ".h264", ".h265"}
     | {".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg"}
     | {".mts", ".mxf", ".nut", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv"}
-    | {".y4m"}
+    | {".3gpp", ".avc", ".dav", ".divx", ".ivf", ".m1v", ".m2p", ".mjpeg", ".mjpg", ".mpe", ".mpv"}
+    | {".ogm", ".tod", ".trp", ".y4m"}
 )
 
 IMAGE_EXTENSIONS = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
@@ -117,3 +119,14 @@ def unlike_settings(one: object, other: object, change: str) -> EngageError:
 def original_of(footage: str) -> str:
     """Give the original's hash, with which that of a normalised copy begins."""
     return footage.partition("-")[0]
+
+
+def with_fps(footage: str, fps: float) -> str:
+    """Name a raw stream at the rate that the user gave. At another rate it is other footage."""
+    return f"{footage}-{fps:.6f}fps"
+
+
+def given_fps(footage: str) -> float | None:
+    """Undo `with_fps`."""
+    match = re.match(r"\w+-(\d+\.\d+)fps", footage)
+    return float(match[1]) if match else None

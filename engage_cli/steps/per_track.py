@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -61,7 +62,7 @@ def _sources(lines: Iterable[Json], videos: Sequence[Source], options: RunOption
     given, sources = {source.id: source for source in videos}, []
     for source in recorded_sources(lines):
         if source.id in given or source.path.is_file():
-            sources.append(given.get(source.id, source))
+            sources.append(replace(given.get(source.id, source), fps=source.fps))
         elif options.holds(source.id):
             cause = "is not there. Say where it is by --video"
             options.reporter.problem(InputError(source.path, cause))

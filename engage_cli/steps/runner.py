@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,8 @@ class Runner:
         self.title = title
         self.inputs = inputs
         self.options = options
-        self._found = (
-            find_sources(inputs, options.reporter, exclude) if sources is None else sources
-        )
+        found = find_sources(inputs, options.reporter, exclude) if sources is None else sources
+        self._found = [replace(source, fps=source.fps or options.fps) for source in found]
         self.sources = [source for source in self._found if options.holds(source.id)]
 
     def settings(self, given: Json | None, *steps: str) -> Json:

@@ -10,7 +10,7 @@ from engage_cli.formats import mot
 from engage_cli.formats.common import Json
 from engage_cli.formats.lines import make_line
 from engage_cli.runtime import limits
-from engage_cli.runtime.errors import InputError, UsageError
+from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.deep_sort import DeepSort, Track
 from engage_cli.steps.options import RunOptions
@@ -103,7 +103,6 @@ def track(
 
 def track_mot(source: StrPath, fps: float = 25.0, settings: Json | None = None) -> Iterator[str]:
     """Yield MOTChallenge rows of tracks for a file of MOTChallenge detections."""
-    if not 0 < fps <= 1000:
-        raise UsageError(f"--fps must be above 0 and at most 1000, not {fps}.")
+    limits.check_fps(fps)
     tracker = DeepSort(resolve(settings, "track")["track"])
     yield from mot.track_rows(follow(tracker, mot.read_detections(source, fps))["tracks"], fps)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -19,6 +20,10 @@ _OPTIONS = {
     "format_whitelist": "asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,"
     "mxf,nut,ogg,rm,yuv4mpegpipe",
 }
+# PyAV 18 fails on a title that is not UTF-8 unless it is told otherwise. 19 has no such argument.
+_ANY_TITLE: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 @contextmanager
@@ -27,7 +32,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     if not path.is_file():
         raise InputError(path, "is a broken link or no regular file")
     try:
-        container = av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="ignore")
+        container = av.open(f"file:{path}", container_options=_OPTIONS, **_ANY_TITLE)
     except (av.FFmpegError, UnicodeError) as error:
         raise InputError(path, _why_unreadable(path)) from error
     with container, blaming(path):

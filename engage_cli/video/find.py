@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, id_fault, kind_of
+from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, given_fps, id_fault, kind_of
 from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 from engage_cli.runtime.files import StrPath, absolute
@@ -29,6 +29,8 @@ class Source:
     """The record of the original, if `normalize` wrote this."""
     store: Store | None = None
     """The frames store that holds it, if it is no video file."""
+    fps: float | None = None
+    """The user's word on its frame rate. It counts only if the file states none."""
 
 
 def find_sources(
@@ -85,8 +87,14 @@ def source_of(path: Path, prefix: str = "") -> Source:
 
 def recorded_sources(headers: Iterable[Json]) -> list[Source]:
     """List the recordings that lines or stored clips name, whether or not they are still there."""
-    paths = {header["recording"]: Path(header["source"]) for header in headers}
-    return [replace(source_of(path), id=id) for id, path in paths.items()]
+    by_recording = {header["recording"]: header for header in headers}
+    return [recorded_source(header) for header in by_recording.values()]
+
+
+def recorded_source(header: Json) -> Source:
+    """Give the recording that a line or a stored clip names, at the rate that it was read at."""
+    source = source_of(Path(header["source"]))
+    return replace(source, id=header["recording"], fps=given_fps(header["footage"] or ""))
 
 
 def _in_store(path: Path, prefix: str) -> Iterator[Source]:

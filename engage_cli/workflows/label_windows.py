@@ -1,6 +1,7 @@
 """The windows that can be labelled, and the footage of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from engage_cli.steps.step import Item
 from engage_cli.steps.tokens import boxes_at
 from engage_cli.video.clips import PAPER_RATE, Clip, cut, paper_moments
 from engage_cli.video.container import blaming
-from engage_cli.video.find import Source, find_sources
+from engage_cli.video.find import Source, find_sources, recorded_source
 from engage_cli.video.preview import make_preview
 from engage_cli.video.recording import Recording, open_recording
 
@@ -112,8 +113,9 @@ class Windows:
     def preview(self, key: str) -> tuple[bytes, bool]:
         """Give a window as an MP4, and whether it has sound."""
         header = self.headers[key]
-        original = Source(header["recording"], Path(header["source"]), 0)
-        seen = self._open(self._given.get(original.id, original), header)
+        original = recorded_source(header)
+        given = self._given.get(original.id, original)
+        seen = self._open(replace(given, fps=original.fps), header)
         if seen.found.origin and seen.footage != header["footage"] and _is_paper(seen.found.origin):
             seen = self._open(original, header)  # The copy's bars would move the boxes.
         if (

@@ -27,12 +27,12 @@ from engage_cli.steps.options import RunOptions
 from engage_cli.steps.windows import make_window
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.encode import write_mp4
-from engage_cli.video.find import find_sources
+from engage_cli.video.find import recorded_source
 from engage_cli.video.picture import Size, fit
 from engage_cli.video.recording import open_recording
 from engage_cli.video.sample import Frames, Sample, read_clips
 from engage_cli.workflows.features_of import are_features, extraction_for, features_of
-from engage_cli.workflows.lesson import suits_measures, with_levels
+from engage_cli.workflows.levels import suits_measures, with_levels
 
 RATE, SIDE = 10, 960
 _MARK = b"\0\0\0\x15freeengage.render"
@@ -104,11 +104,11 @@ def _moments(line: Json, span: tuple[float, float]) -> Floats:
     return times[slice(*np.searchsorted(line["start"] + times, span))]
 
 
-def _clips(lines: Sequence[Json], window: int, options: RunOptions) -> list[Clip]:
+def _clips(lines: Sequence[Json], window: int) -> list[Clip]:
     source = Path(lines[0]["source"])
     if not source.is_file():
         raise EngageError(f"{source} is no longer there. Put it back, or render the video itself.")
-    found = open_recording(find_sources([source], options.reporter)[0])
+    found = open_recording(recorded_source(lines[0]))
     if not lines[0]["footage"].startswith(found.footage):
         raise EngageError(f"{source} has changed since its features were made. Make them again.")
     by_start = {c.start: c for c in cut(found, "default", window) if isinstance(c, Clip)}
@@ -126,7 +126,7 @@ def _frames(
     def sample(clip: Clip) -> Sample:
         return Sample(clip.view(4 * overlay.BLOCKS), clip.nearest(_moments(clip.header, span)))
 
-    clips = _clips(lines, features.settings["window"], options)
+    clips = _clips(lines, features.settings["window"])
     for line, found in zip(lines, read_clips(clips, [sample]), strict=True):
         if isinstance(found, InputError):
             options.reporter.problem(found)
