@@ -1,7 +1,7 @@
-"""From the words in a table to classes, and the order of those."""
+"""From the words in a table to classes, their order, and their places on a scale."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from engage_cli.formats.label_rows import Row
 from engage_cli.formats.table import fold
@@ -10,17 +10,22 @@ from engage_cli.runtime.errors import EngageError, UsageError, count, some
 
 NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 DROPPED = ""
-_SCALES = (
-    ("very low", "low", "mid", "middle", "medium", "moderate", "high", "very high"),
-    (
-        "not engaged",
-        "disengaged",
-        "barely engaged",
-        "partially engaged",
-        "engaged",
-        "highly engaged",
-    ),
+
+Scale = dict[str, float]
+"""Each step's level from 0 to 1, lowest first. It keeps the steps that no label has."""
+
+_MIDDLE = ("mid", "middle", "medium", "moderate")
+_NOT_ENGAGED = ("not engaged", "disengaged")
+_HALF_ENGAGED = ("barely engaged", "partially engaged")
+_WORD_SCALES = (
+    (("low",), _MIDDLE, ("high",)),
+    (("very low",), ("low",), ("high",), ("very high",)),  # DAiSEE
+    (("very low",), ("low",), _MIDDLE, ("high",), ("very high",)),
+    (_NOT_ENGAGED, ("engaged",)),
+    (_NOT_ENGAGED, ("partially engaged",), ("engaged",)),
+    (_NOT_ENGAGED, _HALF_ENGAGED, ("engaged",), ("highly engaged",)),  # EngageNet
 )
+"""The steps of each known scale, with the words for each step. The first that fits is taken."""
 
 
 def class_of(row: Row, rename: Mapping[str, str]) -> str | None:
@@ -53,10 +58,58 @@ def order_classes(found: set[str], given: Sequence[str] = ()) -> tuple[list[str]
                 "Add each, or merge or drop it with --map."
             )
         return [name for name in order if name in found], True
-    if all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in found):
+    if _are_numbers(found):
         return sorted(sorted(found), key=float), True
-    words = {name: re.sub(r"[-_]", " ", name) for name in sorted(found)}
-    for scale in _SCALES:
-        if set(words.values()) <= set(scale):
-            return sorted(words, key=lambda name: scale.index(words[name])), True
+    if steps := _known_steps(found):
+        words = [word for step in steps for word in step]
+        return sorted(sorted(found), key=lambda name: words.index(_as_words(name))), True
     return sorted(found), False
+
+
+def scale_of(found: set[str], given: Sequence[str] = ()) -> Scale:
+    """Place the classes on their whole scale. It is empty if they have no order.
+
+    Numbers lie by their values, and words evenly among the steps of `given` or of a known scale.
+    """
+    classes, ordinal = order_classes(found, given)
+    if not ordinal:
+        return {}
+    names = list(dict.fromkeys(map(fold, given))) or classes
+    if not given and (steps := _known_steps(found)):
+        names = []
+        for step in steps:
+            names += [name for name in classes if _as_words(name) in step] or [step[0]]
+    if _are_numbers(names) and not _are_levels(names):
+        values = [float(name) for name in names]
+        first, last = values[0], values[-1]
+        if first != last and values == sorted(values, reverse=first > last):
+            levels = [abs((value - first) / (last - first)) for value in values]
+            return dict(zip(names, levels, strict=True))
+    return even_scale(names)
+
+
+def even_scale(names: Sequence[str]) -> Scale:
+    """Space the names evenly, unless they are levels already. So is a line without a scale read."""
+    if _are_levels(names):
+        return {name: float(name) for name in names}
+    return {name: step / max(len(names) - 1, 1) for step, name in enumerate(names)}
+
+
+def _are_numbers(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"-?(\d+(\.\d+)?|\.\d+)", name) for name in names)
+
+
+def _are_levels(names: Sequence[str]) -> bool:
+    if not _are_numbers(names):
+        return False
+    values = [float(name) for name in names]
+    return values == sorted(set(values)) and all(0 <= value <= 1 for value in values)
+
+
+def _as_words(name: str) -> str:
+    return re.sub(r"[-_]", " ", name)
+
+
+def _known_steps(found: set[str]) -> Sequence[Sequence[str]]:
+    words = set(map(_as_words, found))
+    return next((steps for steps in _WORD_SCALES if words <= set().union(*steps)), ())

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from engage_cli.formats.classes import NO_LABEL, class_of, order_classes
+from engage_cli.formats.classes import NO_LABEL, Scale, class_of, order_classes, scale_of
 from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import Row, read_rows, sheet_subjects, split_named
 from engage_cli.formats.lessons import Camera, by_file
@@ -52,6 +52,8 @@ class Labels:
     by_track: bool
     uncertain: frozenset[str]
     """What a model chose for labelling. It is no fair sample, so it is never scored."""
+    scale: Scale
+    """Empty unless `ordinal`."""
 
 
 def track_key(clip: str, track: int | None) -> str:
@@ -122,7 +124,10 @@ def assign_labels(
     classes, ordinal = order_classes(set(by_clip.values()), source.classes)
     labelled = {key: units[key] for key in by_clip}
     uncertain = frozenset(key for key in by_clip if any(row.uncertain for _, row in found[key]))
-    return Labels(by_clip, fields, classes, ordinal, dict(notes), labelled, by_track, uncertain)
+    scale = scale_of(set(classes), source.classes)
+    return Labels(
+        by_clip, fields, classes, ordinal, dict(notes), labelled, by_track, uncertain, scale
+    )
 
 
 def report_notes(notes: Json, tables: Sequence[Path], reporter: Reporter) -> None:
