@@ -5,18 +5,22 @@ import pytest
 from fakes import header, texture
 from footage import write_video
 
+from engage_cli.formats.store import Entry
 from engage_cli.steps.seats import seat_students
-from engage_cli.steps.windows import Window
+from engage_cli.steps.tokens import BOX
+from engage_cli.steps.windows import make_window
 
 WIDTH, HEIGHT, TALL, RATE = 320, 180, 60, 10
 SEATS = (40, 110, 180, 250)
 
 
-def lesson(path, seconds, people, camera=lambda t: 0.0, room=lambda t: 0):
+def lesson(path, seconds, people, camera=lambda t: 0.0, room=lambda t: 0, noise=0.0):
     """Film red blocks at the x that `people(t)` gives, in a room that pans by `camera(t)`."""
     rooms = [texture((WIDTH + 400, HEIGHT), seed) for seed in (0, 1)]
     coat = texture((32, TALL), 5) // 2 * (0, 1, 1) + (245, 0, 0)
     person = np.pad(np.dstack([coat, np.ones(coat.shape[:2])]), ((0, 0), (1, 1), (0, 0)))
+
+    random = np.random.default_rng(0)
 
     def frame(t):
         left, part = int(camera(t)), np.float32(camera(t) % 1)
@@ -27,7 +31,9 @@ def lesson(path, seconds, people, camera=lambda t: 0.0, room=lambda t: 0):
             own = (1 - part) * person[:, 1:] + part * person[:, :-1]
             behind = picture[70 : 70 + TALL, left : left + 33]
             behind[:] = behind * (1 - own[..., 3:]) + own[..., :3]
-        return (picture[:, 1:-1] / 2 + picture[:, 2:] / 2).astype(np.uint8)
+        # Without a sensor's noise, a room in which nobody stirs would be a frozen picture.
+        picture = picture + random.normal(0, noise, (*picture.shape[:2], 1))
+        return (picture[:, 1:-1] / 2 + picture[:, 2:] / 2).clip(0, 255).astype(np.uint8)
 
     return write_video(path, map(frame, np.arange(seconds * RATE) / RATE), RATE)
 
@@ -77,7 +83,7 @@ def test_leaving_the_seat_and_coming_back(measure):
     def people(t):
         return [40, 110 + np.interp(t, [20, 26, 33, 39], [0, 120, 120, 0])]
 
-    lines = measure(50, people)
+    lines = measure(50, people, noise=1.5)
     assert [line["away"] for line in lines] == [0, 0, 1, 1, 0]
     assert {track["id"] for line in lines for track in line["tracks"]} == {1, 2}
     assert by_seat(lines[2], "away") == [0, pytest.approx(0.92, abs=0.05)]
@@ -85,7 +91,7 @@ def test_leaving_the_seat_and_coming_back(measure):
 
 
 def test_broken_tracks_are_rejoined_by_seat(measure):
-    lines = measure(50, lambda t: [x for x in SEATS if not (x > 100 and 12 < t < 37)])
+    lines = measure(50, lambda t: [x for x in SEATS if not (x > 100 and 12 < t < 37)], noise=1)
     assert [line["people"] for line in lines] == [4, 1, 1, 1, 4]
     assert by_seat(lines[-1], "id") == by_seat(lines[0], "id")
     assert by_seat(lines[-1], "joined")[1:] != by_seat(lines[0], "joined")[1:]
@@ -109,7 +115,7 @@ def test_a_cut_is_no_movement_and_the_first_view_is_known_again(measure, at):
     def other(t):
         return int(at <= t < at + 20)
 
-    lines = measure(50, lambda t: np.add(SEATS[:3], 38 * other(t)), room=other)
+    lines = measure(50, lambda t: np.add(SEATS[:3], 38 * other(t)), room=other, noise=1)
     assert [line["camera"] for line in lines] == ["still", "cut", "still", "cut", "still"]
     assert max(line["movement"] for line in lines) < 0.005
     assert not any(line["away"] for line in lines)
@@ -117,7 +123,7 @@ def test_a_cut_is_no_movement_and_the_first_view_is_known_again(measure, at):
 
 
 def test_a_jump_cut_is_no_movement(measure):
-    (line,) = measure(10, lambda t: np.add(SEATS, 4 * (t > 5)))
+    (line,) = measure(10, lambda t: np.add(SEATS, 4 * (t > 5)), noise=1)
     assert line["movement"] < 0.003
 
 
@@ -141,7 +147,7 @@ def test_whoever_keeps_walking_has_no_seat(measure):
 
 
 def test_an_empty_room(measure):
-    (line,) = measure(3, lambda t: [])
+    (line,) = measure(3, lambda t: [], noise=1.5)
     assert line["people"] == 0 and line["movement"] is None and line["tracks"] == []
 
 
@@ -151,8 +157,9 @@ def test_a_track_that_leaps_to_an_empty_seat_and_back_is_not_away():
         x[0] += 110 * np.interp(np.arange(50), (5, 15, 25), (0, n == 3, 0))
         boxes = np.stack([x, x * 0, x + 90, x * 0 + 100], 2)
         present = np.array([[True], [n != 3]]).repeat(50, 1)
-        still = np.tile(np.eye(3), (50, 1, 1)), np.zeros(50, bool), None, None, {}
-        return Window(header(f"a@{n}", 10.0 * n, 10.0), 5, [1, 2], boxes, present, x * 0, *still)
+        tokens = np.dstack([x * 0 + 0.01, boxes / (96, 64, 96, 64), present])
+        attrs = {"rate": 5, "students": [1, 2], "channels": ["speed_00", *BOX, "present"]}
+        return make_window({"tubes": Entry({**header(f"a@{n}", 10.0 * n, 10.0), **attrs}, tokens)})
 
     away = seat_students([window(n) for n in range(7)])[3].away[0]
     assert np.isnan(away[15]) and np.nansum(away) < 5

@@ -69,24 +69,27 @@ class Lesson:
         """Give the longest runs of each kind, under its title."""
         if self.has("level"):
             level = self.series("level")
+            known = np.isfinite(level)
             kinds = {"Low level": level < 1 / 3, "High level": level > 2 / 3}
         elif self.classes:
             labels = np.array([line.get("label") for line in self.lines], object)
+            known = np.array([label is not None for label in labels])
             kinds = {name: labels == name for name in self.classes[:_MOST_CLASSES]}
         elif self.has("movement"):
             moved = self.series("movement")
+            known = np.isfinite(moved)
             low, high = np.nanquantile(moved, [1 / 3, 2 / 3])
             # The margins keep an even lesson from being split by noise.
             least, most = moved <= min(low * 1.1, high * 0.8), moved >= max(high * 0.9, low * 1.25)
             kinds = {"Least movement": least, "Most movement": most & (moved > 0)}
         else:
-            kinds = {}
-        return {title: self._longest(inside) for title, inside in kinds.items()}
+            return {}
+        return {title: self._longest(inside, known) for title, inside in kinds.items()}
 
-    def _longest(self, inside: NDArray[np.bool_]) -> list[Stretch]:
-        """One odd window does not end a stretch that has two on each side of it."""
+    def _longest(self, inside: NDArray[np.bool_], known: NDArray[np.bool_]) -> list[Stretch]:
+        """One odd window does not end a stretch that has two on each side. An unknown one does."""
         padded = np.pad(inside, 2)
-        inside = inside | (padded[:-4] & padded[1:-3] & padded[3:-1] & padded[4:])
+        inside = inside | (known & padded[:-4] & padded[1:-3] & padded[3:-1] & padded[4:])
         found: list[Stretch] = []
         for start, end in zip(self.starts[inside], self.ends[inside], strict=True):
             joins = bool(found) and abs(found[-1].end - start) < 0.01

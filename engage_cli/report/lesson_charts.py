@@ -131,21 +131,22 @@ def heat_map(lesson: Lesson, axis: Axis) -> Json:
     key, students = _student_key(lesson), lesson.students
     shown = sorted(sorted(students, key=lambda id: -len(students[id]))[:_MOST_ROWS])
     step = 16 if len(shown) <= 16 else 11
-    paths = [""] * (len(SHADES) + 1)
+    paths = [""] * (len(SHADES) + 1)  # The last is for shade -1, which is unmeasured.
+    away_paths = []
     for row, id in enumerate(shown):
         shades = _shade(key, axis.columns(lesson.student_series(id, key)))
         seen = np.isfinite(axis.columns(lesson.student_series(id, "seen")))
         for shade in range(-1, len(SHADES)):
             paths[shade] += axis.marks(seen & (shades == shade), row * step, (row + 1) * step - 1)
         away = axis.columns(lesson.student_series(id, "away")) > 0.1
-        paths.append(axis.marks(away, (row + 1) * step - 4, (row + 1) * step - 1))
+        away_paths.append(axis.marks(away, (row + 1) * step - 4, (row + 1) * step - 1))
     return {
         "key": key,
         "ids": shown,
         "left_out": len(students) - len(shown),
         "step": step,
-        "shades": list(zip((*SHADES, "#d8d8d8"), paths, strict=False)),
-        "away": "".join(paths[len(SHADES) + 1 :]),
+        "shades": list(zip((*SHADES, "#d8d8d8"), paths, strict=True)),
+        "away": "".join(away_paths),
     }
 
 

@@ -36,8 +36,10 @@ def _summary(lesson: Lesson) -> dict[str, str]:
 def _section(lesson: Lesson, link: str | None) -> Json:
     axis, lines = charts.Axis(lesson), lesson.lines
     rows = [charts.measure_row(lesson, axis, key) for key in charts.ROWS if lesson.has(key)]
+    cameras = [line.get("camera", "still") for line in lines]
     flags = {
-        "the camera moves or cuts": np.array([x.get("camera", "still") != "still" for x in lines]),
+        "the camera moves or cuts": np.isin(cameras, ("moving", "cut")),
+        "the picture is frozen": np.isin(cameras, "frozen"),
         "unlike anything the model was trained on": lesson.series("unfamiliar") > 0,
     }
     return {

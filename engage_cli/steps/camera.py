@@ -9,6 +9,7 @@ from engage_cli.runtime.arrays import Floats
 CELL = 4
 """Flow vectors along a side of a cell of the texture mask."""
 _LEAST_CELLS = 20
+_LEAST_PEOPLE = 3
 _MARGIN = 0.15
 """Around a box, in its own sides: hands stray outside it, and flow bleeds a little."""
 _STILL = 0.0008
@@ -41,10 +42,11 @@ def camera_motion(
     x, y = points[0, across, 0], points[down, 0, 1]
     in_x, in_y = ((low[..., n, None] < v) & (v < high[..., n, None]) for n, v in enumerate((x, y)))
     covered = in_y.transpose(1, 2, 0).astype("f") @ in_x.transpose(1, 0, 2).astype("f") > 0
-    usable = (textured & ~covered).reshape(steps, -1)
-    # A hand outside its box may be all the texture that there is, but it spans little.
-    spans = np.where(usable, where[:, 0], 0).max(1) - np.where(usable, where[:, 0], side).min(1)
-    usable[(usable.sum(1) < _LEAST_CELLS) | (spans < np.ptp(x) / 2)] = False
+    usable = _if_widespread((textured & ~covered).reshape(steps, -1), where[:, 0])
+    if len(boxes) >= _LEAST_PEOPLE:
+        # Before a plain wall only the people tell. No class moves as one rigid picture.
+        plain = ~usable.any(1)
+        usable[plain] = _if_widespread(textured.reshape(steps, -1)[plain], where[:, 0])
     speed, motion, left = np.linalg.norm(seen, axis=2), np.zeros((steps, 3, 2)), np.zeros(steps)
     # A camera moves all of the background, and people only some.
     moves = _quantile(speed, usable, 0.15) > _STILL * side
@@ -54,6 +56,12 @@ def camera_motion(
         motion[moves] = fitted / units[:, None]
         motion[left > _quantile(speed, usable) / 2] = 0  # It explains too little to be the cause.
     return motion, left
+
+
+def _if_widespread(cells: NDArray[np.bool_], x: Floats) -> NDArray[np.bool_]:
+    """Clear the steps whose cells are few or close together, such as a hand outside its box."""
+    spans = np.where(cells, x, x.min()).max(1) - np.where(cells, x, x.max()).min(1)
+    return np.asarray(cells & ((cells.sum(1) >= _LEAST_CELLS) & (spans >= np.ptp(x) / 2))[:, None])
 
 
 def _quantile(values: Floats, usable: NDArray[np.bool_], share: float = 0.5) -> Floats:

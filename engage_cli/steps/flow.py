@@ -19,16 +19,20 @@ from engage_cli.runtime.arrays import Indices
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.mps import pool_by_area
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.camera import CELL
+from engage_cli.steps.flow_steps import FlowSteps, frame_pairs, plan_steps
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.steps.step import Later
-from engage_cli.video.clips import PAPER_SIDE, SEVERE_GAP, Clip
+from engage_cli.video.clips import PAPER_SIDE, Clip
 from engage_cli.video.sample import Frames, Sample
 
 _RAFT_LEAST_SIDE = 128
+_LONG_STEP = 1.4
+"""Pictures so many steps apart are recorded, since the measures need closer ones."""
 _TEXTURE = 1.0
 """In squared grey levels a pixel, well above sensor noise once the picture is scaled down."""
 
@@ -39,26 +43,10 @@ class Estimator(Protocol):
     def __call__(self, pictures: Tensor, pairs: Tensor, size: tuple[int, int]) -> Tensor: ...
 
 
-def frame_pairs(clip: Clip, rate: float) -> Indices:
-    """Give (steps, 2) positions in the clip. Step k covers the time from k/rate to (k+1)/rate."""
-    steps = int(clip.times[-1] * rate + 1e-6) if clip.paper else round(clip.length * rate)
-    edges = np.arange(max(1, steps) + 1) / rate
-    if not clip.paper:
-        edges[-1] = clip.times[-1]
-    ends = clip.nearest(edges)
-    pairs = np.stack([ends[:-1], ends[1:]], 1)
-    # Where frames are rarer than steps, a step takes the two frames around it.
-    middles = (edges[:-1] + edges[1:]) / 2
-    after = np.searchsorted(clip.times, middles).clip(1, len(clip.times) - 1)
-    same = pairs[:, 0] >= pairs[:, 1]
-    pairs[same] = np.stack([after - 1, after], 1)[same]
-    return pairs
-
-
 def _textured(pictures: Tensor, field: Sequence[int]) -> Tensor:
     """Mark the cells of the flow field that have slopes in two directions, which fix a motion."""
     grey = (pictures[..., 1] if pictures.dim() == 4 else pictures)[:, None].float()
-    grey = F.interpolate(grey, tuple(field), mode="area")
+    grey = pool_by_area(grey, (field[0], field[1]))
     dy, dx = torch.gradient(grey, dim=(2, 3))
     products = F.pad(torch.cat([dx * dx, dy * dy, dx * dy], 1), (0, CELL, 0, CELL))
     xx, yy, xy = F.avg_pool2d(products, CELL)[..., :-1, :-1].unbind(1)
@@ -95,11 +83,10 @@ class FlowStep:
             width = height = round(self.settings["size"] / multiple) * multiple
         else:
             width, height = (max(least, side) for side in batch[0].view.size)
-        # Looped clips and slow cameras repeat pairs, and each is computed once.
-        distinct = [np.unique(frames.which, axis=0, return_inverse=True) for frames in batch]
-        pictures = [picture for frames in batch for picture in frames.pictures]
-        offsets = np.cumsum([0] + [len(frames.pictures) for frames in batch])
-        pairs = np.concatenate([own + n for (own, _), n in zip(distinct, offsets, strict=False)])
+        plans = [plan_steps(frames, self.settings["rate"]) for frames in batch]
+        pictures = [picture for plan in plans for picture in plan.pictures]
+        offsets = np.cumsum([0] + [len(plan.pictures) for plan in plans[:-1]])
+        pairs = np.concatenate([plan.pairs + n for plan, n in zip(plans, offsets, strict=True)])
 
         def estimate(part: Sequence[Indices]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
             used, local = np.unique(part, return_inverse=True)
@@ -113,30 +100,28 @@ class FlowStep:
         cost = self.network.working_bytes(height, width)
         fields = iter(self.batcher.map(estimate, list(pairs), cost))
         return [
-            partial(self._entry, frames, list(islice(fields, len(own))), which, (width, height))
-            for frames, (own, which) in zip(batch, distinct, strict=True)
+            partial(
+                self._entry, frames, plan, list(islice(fields, len(plan.pairs))), (width, height)
+            )
+            for frames, plan in zip(batch, plans, strict=True)
         ]
 
     def _entry(
-        self, frames: Frames, found: list[Any], which: Indices, size: tuple[int, int]
+        self, frames: Frames, plan: FlowSteps, found: list[Any], size: tuple[int, int]
     ) -> Entry:
         """Take each distinct pair's displacements (2, h, w) in pixels of `size`, and texture."""
-        moved, textured = (np.stack([part[i] for i in which]) for part in zip(*found, strict=True))
+        moved, textured = (
+            np.stack([part[i] for i in plan.pair_of_step]) for part in zip(*found, strict=True)
+        )
         clip, rate = frames.clip, self.settings["rate"]
         region = frames.view.region(clip.size)
         pixel = (np.array(region[2:]) - region[:2]) / size
-        began, ended = clip.times[frames.positions].T
-        seconds = ended - began
-        # Nothing is known of the motion across a gap, or before and after a clip's frames.
-        steps = np.arange(len(moved)) / rate
-        gaps = (seconds > 1 / rate + SEVERE_GAP) | (began - steps > SEVERE_GAP / 2)
-        gaps |= steps - ended > SEVERE_GAP / 2
         if clip.paper:
             units, scale = "flow pixels a step", pixel * rate
         else:
             units, scale = "frame pixels a second", np.ones(2)
-            moved *= (pixel / seconds[:, None]).astype(np.float32)[:, :, None, None]
-        moved[gaps] = 0
+            moved *= (pixel / plan.seconds[:, None]).astype(np.float32)[:, :, None, None]
+        moved[plan.gaps] = 0
         most = float(np.finfo(np.float16).max)
         attrs = {
             **clip.header,
@@ -145,9 +130,11 @@ class FlowStep:
             "rate": rate,
             "region": region,
             "to_pixels_a_second": scale.tolist(),
-            "gaps": np.flatnonzero(gaps).tolist(),
+            "gaps": np.flatnonzero(plan.gaps).tolist(),
             "textured": pack_mask(textured),
         }
+        if plan.spans.max() > _LONG_STEP / rate:
+            attrs["spans"] = plan.spans.round(3).tolist()
         return Entry(attrs, torch.from_numpy(moved).clamp_(-most, most).half().numpy())
 
 

@@ -9,8 +9,9 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import make_line
 from engage_cli.runtime.arrays import Floats, Mask
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
+from engage_cli.steps.deep_sort import overlaps
 from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.seats import Seating, seat_students
@@ -54,11 +55,18 @@ def measure(
         **features.settings,
         "measure": {"exclude": exclusion.texts, "target": target or "auto"},
     }
-    for clips in (clips for name, clips in recordings.items() if options.holds(name)):
+    for name, clips in recordings.items():
+        if not options.holds(name):
+            continue
         windows = []
         for clip in clips:
             with options.reporter.catching():
                 windows.append(make_window(features.read(clip)))
+        if slow := [w for w in windows if w.coarse.mean() > 0.5 and w.present.any()]:
+            options.reporter.warn(
+                f"{name} has under three new pictures a second in {count(len(slow), 'window')}. "
+                "That is too few to measure movement, which is null there."
+            )
         seatings = seat_students(windows)
         kept = [w.present & ~exclusion.mask(w, s) for w, s in zip(windows, seatings, strict=True)]
         # Where the front lies in the picture holds only until the camera moves.
@@ -123,6 +131,26 @@ def _by_student(series: Floats, rows: Floats, own: Mask) -> Floats:
     return np.asarray(found)
 
 
+def _camera(window: Window, seating: Seating) -> str:
+    if window.frozen:
+        return "frozen"
+    if seating.cut:
+        return "cut"
+    return "moving" if window.pans else "still"
+
+
+def _measured(window: Window, seen: Mask, speed: Floats) -> float | None:
+    """Give the share of the students' time with a speed. Time without a picture has none."""
+    if not seen.any():
+        return None
+    return round(float(np.isfinite(speed)[seen].mean() * window.shown.mean()), 4)
+
+
+def _touch(boxes: Floats) -> Mask:
+    """Mark the pairs whose boxes overlap. One's flow is the other's there, like moving together."""
+    return np.asarray(overlaps(boxes, boxes) > 0)
+
+
 def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Json:
     ids = np.unique(seating.students[present])
     mine = present & (seating.students == ids[:, None, None])
@@ -131,19 +159,19 @@ def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Js
     speed, away, boxes = (
         _by_student(s, rows, seen) for s in (window.speed, seating.away, window.boxes)
     )
+    middles = np.nanmedian(boxes, 1) if len(ids) else np.empty((0, 4))
     series: Mapping[str, Floats] = {
         "movement": speed,
         "stillness": np.where(np.isnan(speed), np.nan, speed < STILL),
-        "synchrony": synchrony(speed),
+        "synchrony": np.where(window.in_step & ~_touch(middles), synchrony(speed), np.nan),
         **{name: _by_student(values, rows, seen) for name, values in cues.items()},
     }
     means = {name: _means(values) for name, values in {**series, "away": away}.items()}
-    middles = np.nanmedian(boxes, 1).round(1).tolist() if len(ids) else []
     tracks = [
         {
             "id": id,
             "joined": [window.ids[row] for row in np.flatnonzero(mine[n].any(1))],
-            "box": middles[n],
+            "box": middles[n].round(1).tolist(),
             "view": seating.seats.get(id, (None, None))[0],
             "seat": seating.seats.get(id, (None, None))[1],
             "seen": round(float(seen[n].mean()), 3),
@@ -151,11 +179,13 @@ def _measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Js
         }
         for n, id in enumerate(ids.tolist())
     ]
+    in_view = seen.sum(0)[window.shown]
+    out_of_seat = np.nansum(away, 1) >= _AWAY_SECONDS * window.rate
     return {
-        "people": int(np.median(seen.sum(0)) + 0.5),
+        "people": int(np.median(in_view) + 0.5) if len(in_view) else None,
         **{name: _mean(values) for name, values in series.items()},
-        "away": int((np.nansum(away, 1) >= _AWAY_SECONDS * window.rate).sum()),
-        "camera": "cut" if seating.cut else "moving" if window.pans else "still",
-        "measured": _mean(np.where(seen, np.isfinite(speed), np.nan)),
+        "away": int(out_of_seat.sum()) if np.isfinite(away).any() else None,
+        "camera": _camera(window, seating),
+        "measured": _measured(window, seen, speed),
         "tracks": tracks,
     }

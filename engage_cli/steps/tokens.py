@@ -147,5 +147,6 @@ def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
         "channels": [*channels, "present"],
         "students": [track["id"] for track in tracks],
         **camera,
+        **{name: flow.attrs[name] for name in ("gaps", "spans") if flow.attrs.get(name)},
     }
     return Entry(attrs, tokens, {"tubes": full} if settings["full"] else {})

@@ -16,6 +16,14 @@ STILL = 0.02
 """In box heights a second: about a centimetre and a half for someone seated."""
 _LOST = 0.01
 """In frame sides a second. A background that no camera motion explains so well has been cut."""
+_COARSE_SECONDS = 0.45
+"""Between pictures further apart, fidgets cancel out: a class reads stiller than it is."""
+_SHARED_SECONDS = 0.3
+_SHARED_SHARE = 0.2
+_NO_FLOW = 3e-4
+"""In box heights a second. The stillest pupil in a live picture has several times as much."""
+_FROZEN_SHARE = 0.5
+_MOST_GAIN = 2.0
 _TREMOR = 0.01
 _OTHER_PICTURE = 0.1
 _BLUR = 0.1
@@ -36,6 +44,13 @@ class Window:
     """(steps, 3, 3): takes (x, y, 1) at the start of each step to its end."""
     lost: Mask
     """The steps of a cut, or of a swing too fast to follow."""
+    shown: Mask
+    """The steps of which there is a live picture. In the others nobody is present."""
+    frozen: bool
+    coarse: Mask
+    """The steps whose pictures are too far apart to show how people move."""
+    in_step: bool
+    """Whether nearly every step has a picture of its own. If not, all speeds pulse alike."""
     ends: Floats | None
     """The first and the last thumbnail."""
     heads: Floats | None
@@ -62,6 +77,12 @@ def make_window(entries: Mapping[str, Entry]) -> Window:
     boxes = tokens[..., [channels.index(name) for name in BOX]] * np.tile(attrs["size"], 2)
     present = tokens[..., -1] > 0
     speed = tokens[..., [name.startswith("speed") for name in channels]].mean(2)
+    frozen = attrs.get("fingerprint", {}).get("frozen", False) or _nobody_stirs(speed, present)
+    shown = ~np.isin(np.arange(steps), attrs.get("gaps", [])) & (not frozen)
+    spans = np.array(attrs.get("spans", np.zeros(steps)))
+    coarse = spans > _COARSE_SECONDS
+    in_step = bool((spans[~coarse] > _SHARED_SECONDS).sum() <= _SHARED_SHARE * steps)
+    present &= shown
     motion, left = np.zeros((steps, 3, 3)), np.zeros(steps)
     for one in attrs.get("camera", []):
         motion[one["step"], :, :2], left[one["step"]] = one["motion"], one["left"]
@@ -72,7 +93,7 @@ def make_window(entries: Mapping[str, Entry]) -> Window:
     motion[lost] = 0
     # What the camera's motion leaves of the background's, it leaves of everyone's.
     speed = np.where(present, np.maximum(speed - left / heights, 0), np.nan)
-    speed[(doubt > STILL) | lost | _jumps(speed)] = np.nan
+    speed[(doubt > STILL) | lost | coarse | _jumps(speed)] = np.nan
     ends = None
     if "fingerprint" in attrs:
         ends = fingerprint.unpack(attrs["fingerprint"]["thumbnails"])[[0, -1]].astype(float)
@@ -92,10 +113,20 @@ def make_window(entries: Mapping[str, Entry]) -> Window:
         speed,
         camera,
         lost,
+        shown,
+        frozen,
+        coarse,
+        in_step,
         ends,
         heads,
         posture,
     )
+
+
+def _nobody_stirs(speed: Floats, present: Mask) -> bool:
+    """Find a frozen picture in which something else goes on, such as the recorder's clock."""
+    speeds = speed[present]
+    return bool(len(speeds) and speeds.max() < STILL and (speeds < _NO_FLOW).mean() > _FROZEN_SHARE)
 
 
 def _jumps(speed: Floats) -> Mask:
@@ -110,5 +141,9 @@ def is_cut_between(before: Window, after: Window) -> bool:
     if before.ends is None or after.ends is None:
         return False
     a, b = (picture - np.median(picture) for picture in (before.ends[1], after.ends[0]))
+    # Flickering light changes the contrast, and under a rolling shutter whole rows.
+    gain = np.clip((a.std() + 1) / (b.std() + 1), 1 / _MOST_GAIN, _MOST_GAIN)
+    change = (a - gain * b).reshape(fingerprint.SIZE[::-1])
+    change -= np.median(change, axis=1, keepdims=True)
     # By the median, since people change only part of the picture.
-    return bool(np.median(np.abs(a - b)) > max(1.0, _OTHER_PICTURE * a.std()))
+    return bool(np.median(np.abs(change)) > max(1.0, _OTHER_PICTURE * a.std()))

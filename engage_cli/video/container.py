@@ -17,8 +17,8 @@ from engage_cli.runtime.errors import InputError
 # and at hosts, so only containers that hold their own pictures are allowed.
 _OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "asf,avi,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mpeg,mpegts,mpegvideo,"
-    "mxf,nut,ogg,rm,yuv4mpegpipe",
+    "format_whitelist": "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,jpeg_pipe,m4v,matroska,mjpeg,mov,"
+    "mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,ogg,rm,yuv4mpegpipe",
 }
 # PyAV 18 fails on a title that is not UTF-8 unless it is told otherwise. 19 has no such argument.
 _ANY_TITLE: dict[str, Any] = (
@@ -37,6 +37,15 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         raise InputError(path, _why_unreadable(path)) from error
     with container, blaming(path):
         yield container, _main_stream(container, path)
+
+
+def is_video(path: Path) -> bool:
+    """Say whether a file opens as video, whatever its name."""
+    try:
+        with open_video(path):
+            return True
+    except InputError:
+        return False
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """From the paths that a user gives to recordings with ids."""
 
+import mimetypes
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -11,11 +12,15 @@ from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 from engage_cli.runtime.files import StrPath, absolute
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.video.container import is_video
 from engage_cli.video.origin import read_origin
 
 UNFINISHED = ".unfinished-normalize-"
 """How the name of a file begins that marks a folder while a job writes to it."""
 _CLUTTER = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "recycler"}
+_DATA_EXTENSIONS = {".engage", ".jsonl", ".npy", ".pt"}
+_SIDECAR_BYTES = 16 * 2**20
+"""The indexes and logs that cameras write beside their recordings are smaller."""
 
 
 @dataclass(frozen=True)
@@ -118,12 +123,27 @@ def _in_folder(
         if not path.is_dir():
             if path.suffix.casefold() in extensions:
                 yield source_of(path, prefix)
+            elif extensions is VIDEO_EXTENSIONS and _may_be_video(path):
+                reporter.warn(
+                    f"{path} is passed over for its extension. If it is a recording, give the "
+                    "file itself as an input."
+                )
         elif path.resolve() in seen:
             continue
         elif not is_store(path):
             yield from _in_folder(path, f"{prefix}{path.name}/", seen, reporter, extensions)
         elif kind_of(read_attributes(path)) == "frames":
             reporter.note(f"{path} is left out. To use its frames, give it as an input.")
+
+
+def _may_be_video(path: Path) -> bool:
+    """Tell a recording under an unusual name, or in a maker's own format, from a sidecar file."""
+    media_type, _ = mimetypes.guess_type(path)
+    if media_type and media_type.startswith(("text/", "image/", "audio/")):
+        return False
+    if not path.is_file() or path.suffix.casefold() in _DATA_EXTENSIONS:
+        return False
+    return is_video(path) or (media_type is None and path.stat().st_size > _SIDECAR_BYTES)
 
 
 def _refuse_clashes(sources: list[Source]) -> None:

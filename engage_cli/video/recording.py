@@ -8,7 +8,7 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.common import Json, with_fps
 from engage_cli.formats.masks import unpack_mask
 from engage_cli.runtime.arrays import Indices
 from engage_cli.runtime.errors import InputError, clock
@@ -106,11 +106,13 @@ def open_recording(source: Source) -> Recording:
         geometry = Geometry((origin["size"][0], origin["size"][1]))
         timeline = Timeline(times, None, nothing, geometry, "rgb24", None)
     else:
-        timeline = scan(source.path)
+        timeline = scan(source.path, source.fps)
     frames = len(timeline.times)
     if origin:  # Named after its original, so that it is the same wherever that has moved.
         form = "frames" if source.store else "mp4"
         footage = "{footage}-{0}-{settings[preset]}-{size[0]}-{rate:g}".format(form, **origin)
+    elif timeline.given_fps:
+        footage = with_fps(digest(source.path), timeline.given_fps)
     else:
         footage = digest(source.path)
     if origin is None:
@@ -140,7 +142,7 @@ def stated_seconds(source: Source) -> float:
     try:
         with open_video(source.path) as (container, _):
             stated = (container.duration or 0) / av.time_base
-        return stated or length_of(scan(source.path).times)
+        return stated or length_of(scan(source.path, source.fps).times)
     except InputError:
         return 0.0
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from engage_cli.runtime.arrays import Indices, Picture
+from engage_cli.runtime.arrays import Floats, Indices, Picture
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import Painter, View
@@ -35,6 +35,11 @@ class Frames:
     which: Indices
     """For each of `positions`, its entry in `pictures`."""
     other: "Frames | None" = None
+
+    @property
+    def picture_times(self) -> Floats:
+        """When the recording shows each of `pictures`."""
+        return self.clip.recording.timeline.times[np.unique(self.clip.frames[self.positions])]
 
     @property
     def bytes(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -24,6 +25,8 @@ from engage_cli.video.picture import Geometry, geometry_of
 _STAMPED_CONTAINERS = {"mov", "matroska", "mpegts", "flv"}
 _ONE_FRAME_CODECS = {"h264", "hevc", "av1", "vp9", "mjpeg", "prores", "ffv1", "dnxhd"}
 _REORDER_SECONDS = 10.0
+# These are bare pictures in a row. Unless the codec states a rate, FFmpeg makes one up: 25.
+_RAW_STREAMS = {"h264", "hevc", "jpeg_pipe", "m4v", "mjpeg", "mpegvideo", "mpjpeg"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Timeline:
     codec: str
     promised: float | None
     """The length that the header gives, if the file ends before it."""
+    given_fps: float | None = None
+    """The user's rate, if the times rest on it since the file states none."""
 
 
 def frame_interval(times: Floats) -> float:
@@ -78,7 +83,8 @@ def decode_all(container: InputContainer, stream: VideoStream) -> Iterator[tuple
             return
 
 
-def scan(path: Path) -> Timeline:
+def scan(path: Path, fps: float | None = None) -> Timeline:
+    """Time every frame. `fps` counts only for a raw stream that states no rate."""
     with open_video(path) as (container, stream):
         first = _first_frame(container, stream, path)
         geometry = geometry_of(first, stream.sample_aspect_ratio)
@@ -86,6 +92,10 @@ def scan(path: Path) -> Timeline:
         codec = stream.codec_context.codec.canonical_name
         trusted = container.format.name.split(",")[0] in _STAMPED_CONTAINERS
         trusted = trusted and codec in _ONE_FRAME_CODECS and not first.interlaced_frame
+        untimed = container.format.name in _RAW_STREAMS and not stream.codec_context.framerate
+    if untimed:
+        times = _counted_times(path, fps)
+        return Timeline(times, None, np.empty(0, np.int64), geometry, codec, None, fps)
     with open_video(path) as (container, stream):
         base = stream.time_base or Fraction(1, 25)
         stamps, keys, promised = _read_packets(container, stream, first.pts, base)
@@ -97,6 +107,19 @@ def scan(path: Path) -> Timeline:
             stamps, times = None, repair_times(seen, float(base), float(stream.guessed_rate or 25))
     _check_length(path, times)
     return Timeline(times, stamps, keys, geometry, codec, promised)
+
+
+def _counted_times(path: Path, fps: float | None) -> Floats:
+    with open_video(path) as (container, stream):
+        # Without a rate, two frames are enough to tell a stream from a single picture.
+        frames = sum(1 for _ in islice(decode_all(container, stream), None if fps else 2))
+    if fps is None and frames > 1:
+        raise InputError(
+            path, "is a raw stream that states no frame rate. Give the camera's, as in --fps 25"
+        )
+    times = np.arange(frames) / (fps or 1.0)
+    _check_length(path, times)
+    return times
 
 
 def _first_frame(container: InputContainer, stream: VideoStream, path: Path) -> VideoFrame:

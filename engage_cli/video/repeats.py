@@ -1,0 +1,90 @@
+"""Finding pictures that a file repeats under new timestamps: padding, stalls and freezes.
+
+A codec never repeats a picture exactly. It refines it for a few frames and pulses at each keyframe,
+so a repeat is told by changes that stay small in every part of the picture.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engage_cli.runtime.arrays import Floats, Mask, Picture
+
+_CELLS_ACROSS = 64
+_CODEC_NOISE = 8.0
+"""In grey levels of a cell. Keyframes of a heavily compressed still picture stay below this."""
+_IDENTICAL = 0.5
+"""A live picture's noise changes some cell by more than this, even when nobody stirs."""
+_ABRUPT = 0.15
+"""People start and stop gradually. A hold has under this share of the changes on both its sides."""
+_FROZEN_SECONDS = 2.0
+_LEAST_PERIODS = 3
+_RHYTHM_SHARE = 0.6
+_REGION_CELLS = 8
+_MANY_REGIONS = 6
+"""Of the picture's forty or so. One pupil in a classroom reaches into four."""
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Which of the steps between consecutive pictures show nothing new."""
+
+    held: Mask
+    """The picture waits for a moment, and the step after catches up."""
+    frozen: Mask
+    """It stays the same for seconds, or throughout."""
+
+
+def find_repeats(pictures: Sequence[Picture], seconds: Floats) -> Repeats:
+    """Take a clip's pictures in order, and the seconds from each to the next."""
+    cell_changes = _cell_changes(pictures)
+    changes = cell_changes.max((1, 2), initial=0)
+    held = np.zeros(len(changes), bool)
+    frozen = np.zeros(len(changes), bool)
+    pauses = []
+    for quiet in runs(changes < _CODEC_NOISE):
+        around = [step for step in (quiet.start - 1, quiet.stop) if 0 <= step < len(changes)]
+        # One small person may stop dead, and a codec then repeats them. A whole room does not.
+        all_at_once = not around or any(_is_widespread(cell_changes[step]) for step in around)
+        if not around or seconds[quiet].sum() >= _FROZEN_SECONDS:
+            frozen[quiet] = all_at_once and np.median(changes[quiet]) < _IDENTICAL
+        elif changes[quiet].min() < _ABRUPT * changes[around].min():
+            held[quiet] = all_at_once
+            pauses.append(quiet)
+    if _in_rhythm(pauses, len(changes)):
+        for pause in pauses:
+            held[pause] = True
+    return Repeats(held, frozen)
+
+
+def _in_rhythm(pauses: list[slice], steps: int) -> bool:
+    """Say whether the pauses recur evenly, to a step, for most of the clip."""
+    periods = np.diff([pause.stop for pause in pauses])
+    if len(periods) < _LEAST_PERIODS:
+        return False
+    even = np.abs(periods - np.median(periods)) <= 1
+    return bool(periods[even].sum() > _RHYTHM_SHARE * steps)
+
+
+def _is_widespread(cell_changes: Floats) -> bool:
+    changed = np.argwhere(cell_changes >= _CODEC_NOISE)
+    return len(np.unique(changed // _REGION_CELLS, axis=0)) >= _MANY_REGIONS
+
+
+def runs(mask: Mask) -> Iterator[slice]:
+    """Yield each stretch in which the mask is true."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return map(slice, edges[::2], edges[1::2])
+
+
+def _cell_changes(pictures: Sequence[Picture]) -> Floats:
+    """Give (steps, rows, columns): by how much the mean brightness of each cell changes."""
+    grey = np.stack([picture[..., 1] if picture.ndim == 3 else picture for picture in pictures])
+    number, height, width = grey.shape
+    side = min(max(1, round(max(height, width) / _CELLS_ACROSS)), height, width)
+    rows, columns = height // side, width // side
+    # An axis at a time, which is several times faster than both at once.
+    bands = grey[:, : rows * side].reshape(number, rows, side, width).sum(2, dtype=np.float32)
+    cells = sum(bands[..., offset : columns * side : side] for offset in range(side))
+    return np.asarray(np.abs(np.diff(cells, axis=0)) / side**2)
