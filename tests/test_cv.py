@@ -74,7 +74,7 @@ def test_intervals_resample_groups_and_not_clips():
     groups = np.repeat(np.arange(8), 100)
     truth = np.arange(800) % 2
     said = np.eye(2)[np.where(groups % 2, truth, 1 - truth)]
-    low, high = Evaluation(truth, said, groups, groups, 0).summary()["accuracy"]["interval"]
+    low, high = Evaluation(Scorer(truth, said), groups, groups, 0).summary()["accuracy"]["interval"]
     assert low <= 0.25 and high >= 0.75
 
 

@@ -207,7 +207,7 @@ def test_prediction_takes_any_number_of_students_and_marks_the_unfamiliar(engage
     lines = engage("predict", trained, write_features(Path("new"), clips)).lines
     assert [len(line["students"]) for line in lines] == [60, 0, 4, 4]
     assert [line["unfamiliar"] for line in lines[2:]] == [True, False]
-    assert all(sum(line["probabilities"].values()) == pytest.approx(1) for line in lines)
+    assert [sum(line["probabilities"].values()) for line in lines] == pytest.approx([1, 0, 1, 1])
 
 
 def test_loading_a_model_runs_no_code(engage, trained):
@@ -227,7 +227,7 @@ def test_loading_a_model_runs_no_code(engage, trained):
 @pytest.mark.parametrize("classes", [2, 11])
 def test_any_number_of_classes_even_of_one_clip(engage, classes):
     clips = {
-        f"c{n % classes}/{n}": (np.ones((n % 2, 3, 2)), np.eye(11)[n % classes])
+        f"c{n % classes}/{n}": (np.ones((1 + n % 2, 3, 2)), np.eye(11)[n % classes])
         for n in range(classes + 1)
     }
     engage("train", write_features(Path("f"), clips), "-o", "m.engage", "--epochs", 2)

@@ -84,6 +84,14 @@ def _check_probabilities(record: Json) -> None:
     shares = list(record["probabilities"].values())
     _numbers(shares, "probabilities", len(shares))
     _require(not shares or record["label"] in record["probabilities"], "label is no class")
+    if adjusted := record.get("adjusted_probabilities"):
+        _numbers(list(adjusted.values()), "adjusted_probabilities", len(adjusted))
+        same = set(adjusted) == set(record["probabilities"])
+        _require(same, "adjusted_probabilities has other classes than probabilities")
+    if scale := record.get("scale"):
+        levels = _numbers(list(scale.values()), "scale", len(scale))
+        _require(((levels >= 0) & (levels <= 1)).all(), "scale must be from 0 to 1")
+        _require(set(record["probabilities"]) <= set(scale), "scale lacks a class")
 
 
 def _check_timeline(line: Json) -> None:

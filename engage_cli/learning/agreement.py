@@ -1,5 +1,7 @@
 """Agreement between raters beyond chance. A figure that the labels cannot give is NaN."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engage_cli.runtime.arrays import Floats
@@ -8,10 +10,14 @@ WEIGHTS = {"quadratic": 2, "linear": 1, "none": 0}
 """The power of the distance between two classes that a disagreement costs."""
 
 
-def cohen_kappa(matrix: Floats, weights: str) -> float:
-    """From how often one rater gave each class, in rows, and the other each, in columns."""
-    distance = np.abs(np.subtract.outer(*[np.arange(len(matrix))] * 2))
-    cost = (distance > 0) * distance ** WEIGHTS[weights]
+def cohen_kappa(matrix: Floats, weights: str, levels: Sequence[float] = ()) -> float:
+    """From how often one rater gave each class, in rows, and the other each, in columns.
+
+    `levels` are the classes' places on their scale. Without them, the classes are evenly spaced.
+    """
+    places = np.array(levels or range(len(matrix)))
+    distance = np.abs(np.subtract.outer(places, places))
+    cost = (1 - np.eye(len(matrix))) * distance ** WEIGHTS[weights]
     by_chance = (cost * np.outer(matrix.sum(1), matrix.sum(0))).sum()
     return float(1 - (cost * matrix).sum() * matrix.sum() / by_chance) if by_chance else np.nan
 

@@ -4,13 +4,18 @@ import warnings
 
 import numpy as np
 
+from engage_cli.learning.calibration import class_shares
 from engage_cli.learning.folds import Fold
 from engage_cli.runtime.arrays import Floats, Rows
 
 
-def majority(targets: Rows, classes: int, fold: Fold) -> Floats:
-    counts = np.bincount(targets[fold.known], minlength=classes)
-    return np.tile(counts / counts.sum(), (len(fold.test), 1))
+def majority(targets: Rows, classes: int, clips: int) -> Floats:
+    """Give the shares of `targets` as the probabilities of so many clips.
+
+    They must be the same in every fold. A class that is tested more is trained on less, so each
+    fold's own majority would score below chance once the folds are pooled.
+    """
+    return np.tile(class_shares(targets, classes), (clips, 1))
 
 
 def probe(frames: Floats, targets: Rows, classes: int, fold: Fold) -> Floats:

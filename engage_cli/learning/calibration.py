@@ -9,11 +9,17 @@ from engage_cli.runtime.arrays import Floats, Rows
 
 _SCALES = (0.02, 20.0)
 """Never zero: a model that has learnt nothing keeps its order of classes, at flat probabilities."""
+_NEVER = -30.0
+"""The offset of a class that training did not have."""
 
 
 def log_softmax(logits: Floats) -> Floats:
     shifted = logits.astype(np.float64) - logits.max(1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(1, keepdims=True)))
+
+
+def class_shares(targets: Rows, classes: int) -> Floats:
+    return np.asarray(np.bincount(targets, minlength=classes) / len(targets))
 
 
 def balanced_weights(targets: Rows, classes: int) -> Floats:
@@ -49,6 +55,32 @@ def fit_scales(
 
     found = minimize(loss, np.full(len(parts), 0.5), jac=True, bounds=[_SCALES] * len(parts))
     return [round(float(scale), 6) for scale in found.x]
+
+
+def fit_offsets(logits: Floats, truth: Rows, shares: Floats) -> list[float]:
+    """Give what to add to each class's logit, so that its mean probability is its share.
+
+    For a model that weighs every class alike, that is the share's logarithm. Some classifiers take
+    no class weights, or heed them only in part, so it is fitted from there on held-out `logits`.
+    """
+    from scipy.optimize import minimize
+
+    start = np.log(np.maximum(shares, np.exp(_NEVER)))
+    held_out = class_shares(truth, len(shares))
+    if ((held_out > 0) != (shares > 0)).any():  # These clips cannot speak for every class.
+        return [round(float(offset), 6) for offset in start]
+    weights = shares[truth] / held_out[truth] / len(truth)
+    # A weak pull, for classes so far apart that any offset would do.
+    pull = 0.25 / len(truth)
+
+    def loss(change: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(logits + start + change)
+        misfit = -weights @ logs[np.arange(len(truth)), truth]
+        slope = weights @ np.exp(logs) - shares
+        return float(misfit + pull * change @ change / 2), slope + pull * change
+
+    found = minimize(loss, np.zeros(len(shares)), jac=True)
+    return [round(float(offset), 6) for offset in start + found.x]
 
 
 def blend(network: Floats, linear: Floats | None, truth: Rows, weights: Floats) -> dict[str, float]:

@@ -8,14 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli import __version__
+from engage_cli.formats.classes import Scale, even_scale
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import balanced_weights, blend, fit_scales
+from engage_cli.learning.calibration import (
+    balanced_weights,
+    blend,
+    class_shares,
+    fit_offsets,
+    fit_scales,
+)
 from engage_cli.learning.classical import Classifier, fit_classifier
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import APPEARANCE
 from engage_cli.learning.folds import Fold, inner_folds, leak
 from engage_cli.learning.linear import Linear, fit_linear
-from engage_cli.learning.metrics import levels_of
 from engage_cli.learning.model import Model
 from engage_cli.learning.novelty import fit_novelty
 from engage_cli.learning.trainer import Adaptation, train_networks
@@ -45,7 +51,7 @@ class Method:
         preset = resolve({"preset": self.preset}, preset=task.settings["preset"])["preset"]
         choices = {**self.choices, **task.choices}
         if choices.get("regress"):
-            if not task.ordinal:
+            if not task.scale:
                 raise UsageError("--regress needs classes in an order. Give it by --classes.")
             choices["linear"] = False
         return architecture(self.arch).recipes(preset, len(fold.train), choices)
@@ -61,7 +67,8 @@ class Task:
     classes: list[str]
     inputs: list[str]
     settings: Json
-    ordinal: bool = False
+    scale: Scale = field(default_factory=dict)
+    """Empty if the classes have no order."""
     by_track: bool = False
     choices: Json = field(default_factory=dict)
     """With which the examples were read: the user's, and those that follow from the features."""
@@ -86,7 +93,9 @@ def fit(
     """
     data, targets, rows, classes = task.data, task.targets, fold.train, len(task.classes)
     kind, recipes, seed = architecture(method.arch), method.recipes(task, fold), method.seed
-    folds, levels = task.inner(fold, recipes[0]["inner_folds"], seed), levels_of(task.classes)
+    folds = task.inner(fold, recipes[0]["inner_folds"], seed)
+    places = task.scale or even_scale(task.classes)
+    levels = [places[name] for name in task.classes]
     shapes = {
         **data.widths,
         "steps": int(data.steps[rows].max()),
@@ -103,6 +112,7 @@ def fit(
         )
         logits = [own(data.summary, one.test) for own, one in zip(inner, folds, strict=True)]
         calibration = {"linear": fit_scales([np.concatenate(logits)], truth, weights)[0]}
+        calibrated = calibration["linear"] * np.concatenate(logits)
         progress(1, "")
     else:
         assert issubclass(kind, Network)
@@ -121,10 +131,17 @@ def fit(
             blocks = {name: block for name, block in data.summary.items() if name not in unused}
             linear, held_out = fit_linear(blocks, rows, targets, classes, folds)
         calibration = blend(best.logits, held_out, truth, weights)
+        calibrated = calibration["network"] * best.logits
+        if held_out is not None:
+            calibrated = calibrated + calibration["linear"] * held_out
+    shares = class_shares(targets[rows], classes)
     description = {
         "arch": method.arch,
         "classes": task.classes,
-        "ordinal": task.ordinal,
+        "ordinal": bool(task.scale),
+        "scale": task.scale or None,
+        "class_shares": shares.round(6).tolist(),
+        "class_offsets": fit_offsets(calibrated, truth, shares),
         "by_track": task.by_track,
         "inputs": task.inputs,
         "settings": task.settings,

@@ -1,23 +1,15 @@
 """Scores from true classes and probabilities. Clips can be weighted, which the bootstrap uses."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 
 import numpy as np
 
 from engage_cli.formats.common import Json
+from engage_cli.learning import intervals
+from engage_cli.learning.agreement import cohen_kappa
 from engage_cli.runtime.arrays import Floats, Rows
 
 _BINS = 10
-_RESAMPLES = 1000
-
-
-def levels_of(classes: list[str]) -> list[float]:
-    """Place a scale's classes from 0 to 1: as they are if they are such numbers, else evenly."""
-    with suppress(ValueError):
-        values = [float(name) for name in classes]
-        if values == sorted(set(values)) and values[0] >= 0 and values[-1] <= 1:
-            return values
-    return np.linspace(0, 1, len(classes)).tolist()  # type: ignore[no-any-return]
 
 
 def confusion(truth: Rows, guess: Rows, classes: int, weights: Floats | None = None) -> Floats:
@@ -36,12 +28,9 @@ def per_class(matrix: Floats) -> dict[str, Floats]:
     }
 
 
-def matrix_scores(matrix: Floats) -> dict[str, float]:
+def matrix_scores(matrix: Floats, levels: Sequence[float] = ()) -> dict[str, float]:
     """As scikit-learn has them: macro means are over the classes that occur or are predicted."""
     own, true, said = per_class(matrix), matrix.sum(1), matrix.sum(0)
-    steps = np.arange(len(matrix))
-    penalty = (steps[:, None] - steps) ** 2
-    expected = (penalty * np.outer(true, said)).sum() / true.sum()
     return {
         "accuracy": float(matrix.trace() / true.sum()),
         "balanced_accuracy": float(own["recall"][true > 0].mean()),
@@ -49,18 +38,33 @@ def matrix_scores(matrix: Floats) -> dict[str, float]:
             f"macro_{name}": float(own[name][true + said > 0].mean())
             for name in ("precision", "recall", "f1")
         },
-        "quadratic_kappa": float(1 - (penalty * matrix).sum() / expected) if expected else np.nan,
+        "quadratic_kappa": cohen_kappa(matrix, "quadratic", levels),
     }
 
 
 class Scorer:
-    """Sorts and bins once, so that each resample is a few sums."""
+    """Sorts and bins once, so that each resample is a few sums.
 
-    def __init__(self, truth: Rows, probabilities: Floats) -> None:
-        self.truth, self.classes = truth, probabilities.shape[1]
-        self.guess, self.confidence = probabilities.argmax(1), probabilities.max(1)
+    `probabilities` weigh every class alike, and the truth does not. So calibration is that of the
+    `adjusted` ones, where there are any. `levels` are the classes' places, if they have an order.
+    """
+
+    def __init__(
+        self,
+        truth: Rows,
+        probabilities: Floats,
+        adjusted: Floats | None = None,
+        levels: Sequence[float] = (),
+    ) -> None:
+        adjusted = probabilities if adjusted is None else adjusted
+        self.truth = truth
+        self.classes = probabilities.shape[1]
+        self.guess = probabilities.argmax(1)
+        self._levels = levels
+        self._confidence = adjusted.max(1)
+        self._likeliest_is_true = adjusted.argmax(1) == truth
         self._ranks = [np.unique(column, return_inverse=True)[1] for column in probabilities.T]
-        self._bins = np.minimum(self.confidence * _BINS, _BINS - 1).astype(int)
+        self._bins = np.minimum(self._confidence * _BINS, _BINS - 1).astype(int)
 
     def roc(self, target: int, weights: Floats | None = None) -> tuple[Floats, Floats] | None:
         """Give the false and true positive rates of one class against the rest."""
@@ -83,7 +87,7 @@ class Scorer:
         weights = np.ones(len(self.truth)) if weights is None else weights
         total, said, right = (
             np.bincount(self._bins, weights * value, _BINS)
-            for value in (1, self.confidence, self.guess == self.truth)
+            for value in (1, self._confidence, self._likeliest_is_true)
         )
         return total, said, right
 
@@ -91,19 +95,14 @@ class Scorer:
         total, said, right = self.reliability(weights)
         areas = [area for c in range(self.classes) if np.isfinite(area := self.auc(c, weights))]
         return {
-            **matrix_scores(confusion(self.truth, self.guess, self.classes, weights)),
+            **matrix_scores(confusion(self.truth, self.guess, self.classes, weights), self._levels),
             "roc_auc": float(np.mean(areas)) if areas else np.nan,
             "calibration_error": float(np.abs(said - right).sum() / total.sum()),
         }
 
     def resampled(self, groups: Rows, seed: int) -> dict[str, Floats]:
         """Score draws of whole groups. One seed gives the same draws to every model compared."""
-        _, member = np.unique(groups, return_inverse=True)
-        number, random = member.max() + 1, np.random.default_rng(seed)
-        draws = [
-            self.scores(np.bincount(random.integers(number, size=number), None, number)[member])
-            for _ in range(_RESAMPLES if number > 1 else 0)
-        ]
+        draws = [self.scores(weights) for weights in intervals.resamples(groups, seed)]
         return {name: np.array([draw[name] for draw in draws]) for name in self.scores()}
 
 
@@ -112,38 +111,53 @@ def number(value: float) -> float | None:
     return round(float(value), 6) if np.isfinite(value) else None
 
 
-def summarise(folds: Floats, pooled: float, draws: Floats) -> Json:
-    """`std` is the sample deviation over folds, as in the paper; `interval` is 95% of `draws`."""
-    known, draws = folds[np.isfinite(folds)], draws[np.isfinite(draws)]
+def summarise(folds: Floats, pooled: float, interval: Floats | None = None) -> Json:
+    """`std` is the sample deviation over folds, as in the paper."""
+    known = folds[np.isfinite(folds)]
+    ends = [] if interval is None else [number(end) for end in interval]
     return {
         "mean": number(known.mean()) if len(known) else None,
         "std": number(known.std(ddof=1)) if len(known) > 1 else 0.0,
         "folds": [number(value) for value in folds],
         "pooled": number(pooled),
-        "interval": [number(v) for v in np.quantile(draws, [0.025, 0.975])] if len(draws) else None,
+        "interval": ends or None,
     }
+
+
+def _lowest(metric: str) -> float:
+    """The highest is 1 for every metric."""
+    return -1.0 if metric == "quadratic_kappa" else 0.0
 
 
 class Evaluation:
     """One model's out-of-fold scores: by fold, pooled and resampled."""
 
-    def __init__(self, truth: Rows, probabilities: Floats, fold: Rows, groups: Rows, seed: int):
-        self.scorer = Scorer(truth, probabilities)
-        by_fold = [self.scorer.scores(1.0 * (fold == number)) for number in np.unique(fold)]
-        self.pooled = self.scorer.scores()
+    def __init__(self, scorer: Scorer, fold: Rows, groups: Rows, seed: int) -> None:
+        self.scorer = scorer
+        by_fold = [scorer.scores(1.0 * (fold == number)) for number in np.unique(fold)]
+        self.pooled = scorer.scores()
         self.folds = {name: np.array([one[name] for one in by_fold]) for name in self.pooled}
-        self.draws = self.scorer.resampled(groups, seed)
+        self.draws = scorer.resampled(groups, seed)
+        self._widening = intervals.widening(groups)
+        if not np.ptp(scorer.guess):
+            # Always saying one class is exactly at chance. Only a draw that lacks a class differs.
+            self.draws["balanced_accuracy"][:] = self.pooled["balanced_accuracy"]
 
     def summary(self) -> Json:
-        return {n: summarise(self.folds[n], self.pooled[n], self.draws[n]) for n in self.pooled}
+        found = {}
+        for name, pooled in self.pooled.items():
+            bounds = _lowest(name), 1.0
+            interval = intervals.interval(pooled, self.draws[name], self._widening, bounds)
+            found[name] = summarise(self.folds[name], pooled, interval)
+        return found
 
     def minus(self, other: "Evaluation") -> Json:
         """Give paired differences: the same folds and the same draws on both sides."""
-        return {
-            name: summarise(
-                self.folds[name] - other.folds[name],
-                self.pooled[name] - other.pooled[name],
-                self.draws[name] - other.draws[name],
-            )
-            for name in self.pooled
-        }
+        found = {}
+        for name in self.pooled:
+            pooled = self.pooled[name] - other.pooled[name]
+            draws = self.draws[name] - other.draws[name]
+            most = 1 - _lowest(name)
+            interval = intervals.interval(pooled, draws, self._widening, (-most, most))
+            found[name] = summarise(self.folds[name] - other.folds[name], pooled, interval)
+        return found

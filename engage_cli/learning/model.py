@@ -14,6 +14,7 @@ from engage_cli.formats.model_file import read_model, write_model
 from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
 from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.expectation import ADJUSTED
 from engage_cli.learning.linear import Linear
 from engage_cli.learning.novelty import Novelty
 from engage_cli.learning.trainer import infer
@@ -49,6 +50,8 @@ class Model:
         if self.linear:
             total = total + scales["linear"] * self.linear(data.summary, rows)
         probabilities, novelty = np.exp(log_softmax(total)), self.novelty(data.summary, rows)
+        offsets = about.get("class_offsets")  # Models of 0.1.0 have none, and no scale.
+        adjusted = np.exp(log_softmax(total + offsets)) if offsets else None
         lines = []
         for i, row in enumerate(rows.tolist()):
             shares, header, ids = _rounded(probabilities[i]), data.headers[row], data.students[row]
@@ -64,6 +67,10 @@ class Model:
                 "unfamiliar": bool(novelty[i] > 1),
                 **{key: value for key, value in header.items() if key not in HEADER},
             }
+            if adjusted is not None:
+                fields[ADJUSTED] = dict(zip(classes, _rounded(adjusted[i]), strict=True))
+            if about.get("scale"):
+                fields["scale"] = about["scale"]
             if attends:
                 fields["gate"] = dict(
                     zip(("motion", "scene"), _rounded(mean("gate", i)), strict=True)

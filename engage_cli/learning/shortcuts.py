@@ -6,7 +6,7 @@ import numpy as np
 
 from engage_cli.formats.common import Json
 from engage_cli.learning.folds import Fold
-from engage_cli.learning.metrics import Evaluation
+from engage_cli.learning.metrics import Evaluation, Scorer
 from engage_cli.runtime.arrays import Rows
 
 _MARGIN = 0.05
@@ -43,7 +43,7 @@ def shortcuts(
             tree.fit(values[fold.train, None], targets[fold.train])
             guesses.append(tree.predict(values[fold.test, None]))
         said = np.eye(classes)[np.concatenate(guesses)]
-        score = Evaluation(targets[rows], said, numbers, groups[rows], seed).summary()
+        score = Evaluation(Scorer(targets[rows], said), numbers, groups[rows], seed).summary()
         score = score["balanced_accuracy"]
         least = score["interval"][0] if score["interval"] else score["pooled"]
         found[name] = {

@@ -1,5 +1,6 @@
 """Clips with their labels and groups, and the ways of splitting them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.labels import Labels, LabelSource, assign_labels
+from engage_cli.formats.labels import Labels, LabelSource, assign_labels, report_notes
 from engage_cli.formats.lessons import Camera, read_lessons
 from engage_cli.learning import folds
 from engage_cli.learning.folds import Fold
 from engage_cli.learning.groups import Groups, choose_groups, footage_groups
+from engage_cli.learning.in_view import Sight
 from engage_cli.learning.overlap import recover_groups
 from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
@@ -52,23 +54,63 @@ def with_lessons(
     return placed, cameras
 
 
+def _without_unseen(labels: Labels, sight: Sight, design: Design, reporter: Reporter) -> Labels:
+    """Leave out what `predict` would give no label."""
+    notes: dict[str, list[str]] = defaultdict(list)
+    headers = {}
+    for key, header in labels.headers.items():
+        if reason := sight.why_unseen(header):
+            notes[f"labelled {reason}, left out"].append(key)
+        else:
+            headers[key] = header
+    report_notes(notes, design.labels.tables, reporter)
+    if not headers:
+        raise EngageError(
+            f"Every labelled clip, such as {some(labels.headers, 2)}, is frozen or has nobody in "
+            "view. See with `engage render` whether the students are found."
+        )
+    by_clip = {key: labels.by_clip[key] for key in headers}
+    remaining = set(by_clip.values())
+    return replace(
+        labels,
+        by_clip=by_clip,
+        headers=headers,
+        classes=[name for name in labels.classes if name in remaining],
+        notes={**labels.notes, **notes},
+        uncertain=labels.uncertain.intersection(headers),
+    )
+
+
 class Study:
     """The labelled clips, in order of id. Every array has a row for each.
 
     With `by_track` a row is one student in a clip: `clips` holds keys such as lesson@000120#3, and
-    each header has the `track`.
+    each header has the `track`. With a `sight`, clips that show nothing are left out.
     """
 
-    def __init__(self, headers: Mapping[str, Json], design: Design, reporter: Reporter) -> None:
+    def __init__(
+        self,
+        headers: Mapping[str, Json],
+        design: Design,
+        reporter: Reporter,
+        sight: Sight | None = None,
+    ) -> None:
         self.design, self.reporter = design, reporter
         placed, cameras = with_lessons(headers, design, reporter)
         self.everything = [placed[clip] for clip in sorted(placed)]
         columns = [design.group] if design.group else []
         self.labels: Labels = assign_labels(placed, design.labels, reporter, columns, cameras)
+        if sight:
+            self.labels = _without_unseen(self.labels, sight, design, reporter)
         self.clips, self.classes = list(self.labels.by_clip), self.labels.classes
         self.headers, self.by_track = list(self.labels.headers.values()), self.labels.by_track
         self.scored = np.array([clip not in self.labels.uncertain for clip in self.clips])
         self.targets = np.array([self.classes.index(c) for c in self.labels.by_clip.values()])
+
+    @property
+    def levels(self) -> list[float]:
+        """Each class's place on the scale. There are none if the classes have no order."""
+        return [self.labels.scale[name] for name in self.classes] if self.labels.scale else []
 
     def require_classes(self) -> None:
         if len(self.classes) < 2:

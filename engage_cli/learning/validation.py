@@ -1,15 +1,16 @@
 """One set of folds, on which every model and baseline is scored."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from engage_cli.formats.common import Json, format_name
 from engage_cli.learning import baselines, metrics
+from engage_cli.learning.calibration import class_shares
+from engage_cli.learning.expectation import level_in, probability_tables
 from engage_cli.learning.fit import Task
 from engage_cli.learning.folds import leak
-from engage_cli.learning.scoring import squared_error
+from engage_cli.learning.scoring import level_errors
 from engage_cli.learning.study import Study
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import count, some
@@ -26,28 +27,28 @@ class Validation:
         self.numbers = np.repeat(np.arange(len(self.folds)), [len(f.test) for f in self.folds])
         self.truth = study.targets[self.rows]
 
-    def evaluate(self, by_fold: Sequence[Floats]) -> metrics.Evaluation:
-        groups = self.study.groups.of[self.rows]
-        return metrics.Evaluation(
-            self.truth, np.concatenate(by_fold), self.numbers, groups, self.seed
-        )
+    def evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> metrics.Evaluation:
+        """Score probabilities of the test rows, fold after fold."""
+        scorer = metrics.Scorer(self.truth, probabilities, adjusted, self.study.levels)
+        return metrics.Evaluation(scorer, self.numbers, self.study.groups.of[self.rows], self.seed)
 
     def evaluate_lines(self, results: list[Json]) -> metrics.Evaluation:
-        return self.evaluate(
-            [
-                np.array([list(line["probabilities"].values()) for line in r["lines"]])
-                for r in results
-            ]
-        )
+        lines = [line for result in results for line in result["lines"]]
+        return self.evaluate(*probability_tables(lines, self.study.classes))
 
     def baselines(self, task: Task) -> dict[str, metrics.Evaluation]:
-        given = task.targets, len(task.classes)
-        found = {"majority": [baselines.majority(*given, fold) for fold in self.folds]}
+        targets, classes = task.targets, len(task.classes)
+        ever_known = np.unique(np.concatenate([fold.known for fold in self.folds]))
+        commonest = baselines.majority(targets[ever_known], classes, len(self.rows))
+        found = {"majority": self.evaluate(commonest)}
         if task.data.frames.shape[1]:
-            found["probe"] = [
-                baselines.probe(task.data.frames, *given, fold) for fold in self.folds
-            ]
-        return {name: self.evaluate(by_fold) for name, by_fold in found.items()}
+            balanced, adjusted = [], []
+            for fold in self.folds:
+                balanced.append(baselines.probe(task.data.frames, targets, classes, fold))
+                weighted = balanced[-1] * class_shares(targets[fold.known], classes)
+                adjusted.append(weighted / weighted.sum(1, keepdims=True))
+            found["probe"] = self.evaluate(np.concatenate(balanced), np.concatenate(adjusted))
+        return found
 
     @cached_property
     def split(self) -> Json:
@@ -118,6 +119,7 @@ class Validation:
             **model.summary(),
             "classes": study.classes,
             "ordinal": study.labels.ordinal,
+            "scale": study.labels.scale or None,
             **self.by_class(model.scorer),
             "baselines": {name: beside(own, model) for name, own in self.baselines(task).items()},
             "split": self.split,
@@ -130,10 +132,9 @@ class Validation:
             "settings": task.settings,
             "fits": [{key: value for key, value in r.items() if key != "lines"} for r in results],
         }
-        if study.labels.ordinal:
-            levels = np.array(metrics.levels_of(study.classes))[self.truth]
-            lines = [line for result in results for line in result["lines"]]
-            found["mse"] = squared_error(lines, levels, self.numbers)
+        if scale := study.labels.scale:
+            said = [level_in(line, scale) for result in results for line in result["lines"]]
+            found.update(level_errors(said, np.array(study.levels)[self.truth], self.numbers))
         return found
 
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from engage_cli.formats.common import Json
-from engage_cli.learning.metrics import Scorer, levels_of
+from engage_cli.learning.expectation import level_in, probability_tables, scale_in
+from engage_cli.learning.metrics import Scorer
 from engage_cli.report import charts, tables
 from engage_cli.report.charts import Chart
 from engage_cli.report.pages import TEMPLATES
@@ -26,7 +27,7 @@ def _roc(scorer: Scorer, classes: list[str]) -> Chart:
 
 def _calibration(scorer: Scorer) -> Chart:
     chart = Chart(
-        "Calibration", "probability of the predicted class", "share correct", diagonal=True
+        "Calibration", "adjusted probability of the likeliest class", "share correct", diagonal=True
     )
     total, said, right = scorer.reliability()
     used = total > 0
@@ -69,17 +70,18 @@ def _weights(lines: list[Json]) -> list[Chart]:
 
 def _class_averages(lines: list[Json], classes: list[str]) -> list[Chart]:
     """The class's mean level over each lesson, as labelled and as predicted."""
-    levels, found = dict(zip(classes, levels_of(classes), strict=True)), []
+    scale, found = scale_in(lines[0]), []
     recordings: dict[str, dict[float, list[Json]]] = defaultdict(lambda: defaultdict(list))
     for line in (line for line in lines if "track" in line):
         recordings[line["recording"]][line["start"] / 60].append(line)
     for name, windows in [pair for pair in recordings.items() if len(pair[1]) > 1][:_MOST_CURVES]:
         minutes = sorted(windows)
-        top = f"share {classes[-1]}" if len(classes) == 2 else "mean level"
+        top = f"share {classes[-1]}" if list(scale.values()) == [0, 1] else "mean level"
         found.append(Chart(name, "minutes", top, charts.round_up(minutes[-1])))
-        for colour, (key, title) in enumerate((("truth", "labelled"), ("label", "predicted"))):
-            means = [np.mean([levels[line[key]] for line in windows[at]]) for at in minutes]
-            found[-1].line(minutes, means, title, colour)
+        labelled = [np.mean([scale[line["truth"]] for line in windows[at]]) for at in minutes]
+        predicted = [np.mean([level_in(line, scale) for line in windows[at]]) for at in minutes]
+        found[-1].line(minutes, labelled, "labelled", 0)
+        found[-1].line(minutes, predicted, "predicted", 1)
     return found
 
 
@@ -95,7 +97,7 @@ def _histograms(lines: list[Json]) -> list[Json]:
 def render_report(metrics: Json, lines: list[Json], made: dict[str, tables.Table]) -> str:
     classes = metrics["classes"]
     truth = np.array([classes.index(line["truth"]) for line in lines])
-    scorer = Scorer(truth, np.array([list(line["probabilities"].values()) for line in lines]))
+    scorer = Scorer(truth, *probability_tables(lines, classes))
     groups = sorted(made["groups"][1:], key=lambda row: (row[2], -row[1]))
     chosen = [
         {key: fit[key] for key in ("recipe", "calibration", "training")} for fit in metrics["fits"]

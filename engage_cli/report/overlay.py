@@ -60,7 +60,7 @@ def draw_student(
         u, v = (flow[:, row, column].clip(-0.5, 0.5) * (y2 - y1) * _ARROW_SECONDS).tolist()
         draw.line((x, y, x + u, y + v), "#ffff00", 2)
         draw.ellipse((x - 1.5, y - 1.5, x + 1.5, y + 1.5), "#ffff00")
-    words = [str(student["id"]), student.get("label", "")]
+    words = [str(student["id"]), student.get("label") or ""]
     words += [] if attention is None else [f"{attention:.0%}"]
     _tag(draw, (x1 + 2, max(y1 - 16, 0)), " ".join(words), colour, 13)
 
@@ -68,7 +68,7 @@ def draw_student(
 def draw_caption(picture: Image.Image, time: float, line: Json) -> None:
     words = [clock(time), f"{line['people']} seen"]
     words += [f"camera {line['camera']}"] * (line["camera"] != "still")
-    if "label" in line:
+    if line.get("label") is not None:
         words.append(f"{line['label']} {line['probabilities'][line['label']]:.0%}")
         words += [] if line["level"] is None else [f"level {line['level']:.2f}"]
         words += ["unfamiliar"] * line["unfamiliar"]

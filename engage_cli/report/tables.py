@@ -134,7 +134,10 @@ def summary_text(metrics: Json) -> Iterator[str]:
     ]
     yield from aligned([["", *(METRICS[m] for m in shown)], *rows])
     if "mse" in metrics:
-        yield f"Mean squared error of the level from 0 to 1: {figure(metrics['mse']['pooled'])}"
+        yield (
+            f"Mean squared error of the level from 0 to 1: {figure(metrics['mse']['pooled'])}; "
+            f"of always saying the mean: {figure(metrics['mse_of_mean'])}"
+        )
     if "ablation" in metrics:
         yield "Ablation: means over the same folds, and the paired change from the full model:"
         rows = [["", *(METRICS[m] for m in _PAPERS), "balanced accuracy change"]]

@@ -34,7 +34,7 @@ def histogram(
             whole = [{"label": line["label"], "seconds": line["seconds"]}]
             earlier = recordings[line["recording"]].get(line["clip"], {}).get("students", [])
             line = {**line, "students": [*earlier, {**line["students"][0], "segments": whole}]}
-        if any("segments" not in student for student in line["students"]):
+        if any("segments" not in student for student in _in_view(line)):
             raise EngageError(
                 f"The prediction of {line['clip']} has no actions of single students. "
                 "Give lines from a model of --arch posec3d."
@@ -71,16 +71,25 @@ def histogram(
             yield make_line("histogram", header, settings, **fields)
 
 
+def _in_view(line: Json) -> list[Json]:
+    """Give the students of whom the model saw something."""
+    if line["label"] is None:
+        return []
+    return [student for student in line["students"] if student.get("probabilities") != {}]
+
+
 def _students(
     lines: list[Json], seen: dict[str, Json], actions: list[str], gaze: bool
 ) -> list[Json]:
     done, looked = (defaultdict[int, Counter[str]](Counter) for _ in range(2))
-    for line in lines:
+    for line in (line for line in lines if line["label"] is not None):
         tracks = seen.get(line["clip"], {}).get("tracks", [])
-        ids = {id: track["id"] for track in tracks for id in track["joined"]}
-        for student in line["students"]:
+        ids: dict[int, int] = {id: track["id"] for track in tracks for id in track["joined"]}
+        for student in _in_view(line):
+            track_id: int = student["id"]
+            seat_id = ids.get(track_id, track_id)
             for segment in student["segments"]:
-                done[ids.get(student["id"], student["id"])][segment["label"]] += segment["seconds"]
+                done[seat_id][segment["label"]] += segment["seconds"]
         for track in tracks if gaze else ():
             own, time = looked[track["id"]], track["seen"] * line["seconds"]
             own["seen"] += time

@@ -1,5 +1,6 @@
 """Training on a labelled source for an unlabelled target."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,14 +10,16 @@ import numpy as np
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
-from engage_cli.formats.labels import track_headers
+from engage_cli.formats.labels import report_notes, track_headers
 from engage_cli.formats.lines import write_text
 from engage_cli.formats.model_file import check_model_output
 from engage_cli.formats.table import column_key
 from engage_cli.learning import alignment, objectives
 from engage_cli.learning.examples import Example
+from engage_cli.learning.expectation import probability_tables
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold
+from engage_cli.learning.in_view import Sight
 from engage_cli.learning.linear import moments
 from engage_cli.learning.model import Model
 from engage_cli.learning.scoring import score_study
@@ -30,7 +33,7 @@ from engage_cli.report.pages import check_page_output
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
-from engage_cli.runtime.reporter import Progress, silent
+from engage_cli.runtime.reporter import Progress, Reporter, silent
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows import train
 from engage_cli.workflows.predict import predict_clips
@@ -140,7 +143,7 @@ def adapt(
     check_page_output(page, adapt_report.MARK)
     ours, theirs = (train.open_features(paths, method, options) for paths in (source, target))
     _check_alike(ours, theirs, target)
-    study = Study(ours.headers, design, reporter)
+    study = Study(ours.headers, design, reporter, train.sight_for(source, ours, method))
     study.require_classes()
     scoring = replace(design, labels=replace(design.labels, tables=target_labels), group=None)
     # A table that is wrong should not wait for the training.
@@ -149,7 +152,9 @@ def adapt(
         truth.design = replace(scoring, group=design.group)  # The intervals are then over those.
     reader = train.reader_for(ours, method, options)
     each = (study.by_track or reader.solo) and all("students" in h for h in theirs.headers.values())
-    headers = list((track_headers(theirs.headers) if each else theirs.headers).values())
+    units = track_headers(theirs.headers) if each else theirs.headers
+    sight = train.sight_for(target, theirs, method)
+    headers = _in_view(units, sight, reporter) if sight else list(units.values())
     if len(headers) < 2:
         raise EngageError(f"{some(target)} has too few clips or students to adapt to.")
     reporter.note(f"adapt: {train.describe_study(study)}; {len(headers)} unlabelled")
@@ -167,18 +172,40 @@ def adapt(
     found: Json = {"method": how, "arch": method.arch, "source": first, "target": len(unlabelled)}
     found.update(classes=study.classes, scores={}, points={}, shares={})
     found["groups"] = truth.groups.basis if truth else None
+    is_unseen = (sight or Sight(target)).shows_nothing
     for name, (model, own_task) in zip(("before", "after"), stages, strict=True):
         found["points"][name] = _points(model, own_task, np.r_[shown[0], first + shown[1]], how)
         clips = (theirs.read(clip) for clip in theirs.headers)
-        lines = predict_clips(model, reader, clips, options)
-        said = [line["label"] for line in lines]
-        found["shares"][name] = [said.count(own) / len(said) for own in study.classes]
+        lines = predict_clips(model, reader, clips, options, is_unseen)
+        found["shares"][name] = _expected_shares(lines, study.classes)
         if truth:
             found["scores"][name] = score_study({x["clip"]: x for x in lines}, truth, method.seed)
     found["shares"]["source"] = (np.bincount(study.targets) / first).tolist()
     write_text([adapt_report.render_adaptation(found, len(shown[0]), method.seed)], page)
     reporter.note(f"adapt: wrote {path} and {page}")
     return found
+
+
+def _in_view(units: dict[str, Json], sight: Sight, reporter: Reporter) -> list[Json]:
+    """Give the headers of the target that show something, and name the others."""
+    notes: Json = defaultdict(list)
+    headers = []
+    for key, header in units.items():
+        if reason := sight.why_unseen(header):
+            notes[f"the target's {reason}, left out"].append(key)
+        else:
+            headers.append(header)
+    report_notes(notes, (), reporter)
+    return headers
+
+
+def _expected_shares(lines: list[Json], classes: list[str]) -> list[float | None]:
+    """Give how common the model expects each class to be, to stand beside the source's labels."""
+    labelled = [line for line in lines if line["label"] is not None]
+    if not labelled:
+        return [None] * len(classes)
+    _, adjusted = probability_tables(labelled, classes)
+    return list(adjusted.mean(0).tolist())
 
 
 def _check_alike(ours: Features, theirs: Features, target: Sequence[StrPath]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.classes import order_classes
+from engage_cli.formats.classes import order_classes, scale_of
 from engage_cli.formats.common import Json, format_name
 from engage_cli.formats.labels import LabelSource, report_notes
 from engage_cli.formats.rated import Rated, read_rated
@@ -60,6 +60,8 @@ def agree(
     classes, ordinal = order_classes(found, source.classes)
     # A step of the scale that nobody used still lies between its neighbours.
     classes = list(dict.fromkeys(map(fold, source.classes))) or classes
+    scale = scale_of(found, source.classes)
+    levels = [scale[name] for name in classes] if ordinal else []
     if not ordinal and weights not in (None, "none"):
         raise UsageError(f"--weights needs an order for {some(classes)}. Give it by --classes.")
     weights = weights or ("quadratic" if ordinal else "none")
@@ -75,10 +77,12 @@ def agree(
     findings = {
         "format": format_name("agreement"),
         "classes": classes,
+        "scale": scale or None,
         "weights": weights,
         "raters": {r: {"windows": raters[r], "cannot_code": unable[r]} for r in sorted(raters)},
         "pairs": [
-            _pair(pair, shared, len(classes), weights) for pair in combinations(sorted(raters), 2)
+            _pair(pair, shared, len(classes), weights, levels)
+            for pair in combinations(sorted(raters), 2)
         ],
         "fleiss": {"windows": len(shared), "kappa": number(fleiss_kappa(np.array(counts)))},
         "labels": sum(one.verdict.label is not None for one in windows),
@@ -88,7 +92,13 @@ def agree(
     return Agreement(findings, _table(windows))
 
 
-def _pair(pair: tuple[str, str], said: list[dict[str, int]], classes: int, weights: str) -> Json:
+def _pair(
+    pair: tuple[str, str],
+    said: list[dict[str, int]],
+    classes: int,
+    weights: str,
+    levels: list[float],
+) -> Json:
     both = [[own[rater] for rater in pair] for own in said if set(pair) <= set(own)]
     first, second = np.array(both, np.int64).reshape(-1, 2).T
     matrix = confusion(first, second, classes)
@@ -96,7 +106,7 @@ def _pair(pair: tuple[str, str], said: list[dict[str, int]], classes: int, weigh
         "raters": list(pair),
         "windows": len(both),
         "same": number(matrix.trace() / len(both)) if both else None,
-        "kappa": number(cohen_kappa(matrix, weights)),
+        "kappa": number(cohen_kappa(matrix, weights, levels)),
         "confusion": matrix.tolist(),
     }
 
@@ -130,7 +140,7 @@ def describe_agreement(findings: Json) -> Iterator[str]:
     if findings["weights"] == "none":
         yield "Cohen's kappa, unweighted:"
     else:
-        scale = some(findings["classes"], 12)
+        scale = some(findings["scale"], 12)
         yield f"Cohen's kappa, with {findings['weights']} weights on {scale}:"
     for pair in findings["pairs"]:
         same = f", {pair['same']:.0%} the same" if pair["windows"] else ""

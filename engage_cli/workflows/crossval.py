@@ -24,6 +24,7 @@ from engage_cli.workflows.cv_folds import FoldRunner
 from engage_cli.workflows.train import (
     describe_study,
     open_features,
+    sight_for,
 )
 
 
@@ -52,7 +53,7 @@ def cross_validate(
             "Images do not say which person or recording they are of, and folds that mix those "
             "overstate the score. Give --group, or --split random."
         )
-    study = Study(features.headers, design, options.reporter)
+    study = Study(features.headers, design, options.reporter, sight_for(paths, features, method))
     study.require_classes()
     options.reporter.note(f"cv: {describe_study(study)}")
     validation = Validation(study, method.seed)

@@ -104,5 +104,5 @@ class FoldRunner:
         ]
         inputs = [clips, task.targets.tolist(), task.groups.tolist(), task.classes, task.settings]
         digest = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-        key = [digest, asdict(method), task.choices, __version__]
+        key = [digest, task.scale, asdict(method), task.choices, __version__]
         return [[key, [None if p is None else p.tolist() for p in fold]] for fold in self.folds]

@@ -79,11 +79,10 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     yield "\n$ " + typed("run", lesson, "--model", model, "-o", folder / "lesson")
     lines = run_lessons([lesson], folder / "lesson", model, options=options)
     for line, drawn in zip(lines, _LESSON, strict=True):
-        sure, students = (
-            line["probabilities"][line["label"]],
-            count(line["people"], "student"),
-        )
-        said = f"{line['label']:<4} ({sure:.0%}, {students})"
+        said = "nothing to see"
+        if line["label"] is not None:
+            sure = line["probabilities"][line["label"]]
+            said = f"{line['label']:<4} ({sure:.0%}, {count(line['people'], 'student')})"
         yield f"{clock(line['start'])}  {said}; drawn as {drawn}"
     yield _OWN_VIDEO
     yield f"\nThe lesson report is {folder / 'lesson' / 'report.html'}"

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from engage_cli.formats.classes import Scale
 from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import read_description
+from engage_cli.learning.expectation import deviation_in, level_in, scale_in
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.measure import can_measure
 from engage_cli.steps.options import RunOptions
@@ -25,31 +27,40 @@ def with_levels(
     same_tracks, kept = suits_measures(description), None
     if same_tracks and any(line["settings"]["measure"]["exclude"] for line in lines):
         kept = {x["clip"]: {id for t in x["tracks"] for id in t["joined"]} for x in lines}
-    predicted = {line["clip"]: line for line in predict(model, features, options, kept)}
-    ordinal = description.get("ordinal", False)
+    unseen = {line["clip"] for line in lines if not line["tracks"] or line["camera"] == "frozen"}
+    predicted = {line["clip"]: line for line in predict(model, features, options, kept, unseen)}
     for line in lines:
-        if not (found := predicted.get(line["clip"])) or found["label"] is None:
-            continue
-        line.update(_level(found, ordinal), unfamiliar=found["unfamiliar"], gate=found.get("gate"))
-        students = {one["id"]: one for one in found["students"]} if same_tracks else {}
-        for track in line["tracks"]:
-            own = [students[id] for id in track["joined"] if id in students]
-            if own and "attention" in own[0]:
-                track["attention"] = round(sum(one["attention"] for one in own), 4)
-            if own and "probabilities" in own[0]:
-                track.update(_level(own[0], ordinal))
+        # A window that the model could not read is as unknown as one that shows nothing.
+        found = predicted.get(line["clip"], {"label": None, "students": []})
+        scale = scale_in(found) if found["label"] is not None and description.get("ordinal") else {}
+        line.update(
+            _level(found, scale), unfamiliar=found.get("unfamiliar"), gate=found.get("gate")
+        )
+        if scale:
+            line["scale"] = scale
+        if same_tracks:
+            _add_students(line["tracks"], found["students"], scale)
     return lines
 
 
-def _level(prediction: Json, ordinal: bool) -> Json:
-    """On a scale, the level is the expected class from 0 to 1, its uncertainty the deviation."""
-    shares = list(prediction["probabilities"].values())
-    found = {key: prediction[key] for key in ("label", "probabilities")}
-    if not ordinal:
-        return {**found, "level": None, "uncertainty": round(1 - max(shares), 4)}
-    from engage_cli.learning.metrics import levels_of
-    from engage_cli.learning.scoring import value_in
+def _add_students(tracks: list[Json], predictions: list[Json], scale: Scale) -> None:
+    by_id = {prediction["id"]: prediction for prediction in predictions}
+    for track in tracks:
+        joined = [by_id[id] for id in track["joined"] if id in by_id]
+        if weights := [one["attention"] for one in joined if one.get("attention") is not None]:
+            track["attention"] = round(sum(weights), 4)
+        if joined and "probabilities" in joined[0]:
+            labelled = (one for one in joined if one["label"] is not None)
+            track.update(_level(next(labelled, joined[0]), scale))
 
-    level, values = value_in(prediction), levels_of(list(prediction["probabilities"]))
-    spread = sum(p * (v - level) ** 2 for p, v in zip(shares, values, strict=True)) ** 0.5
-    return {**found, "level": round(level, 4), "uncertainty": round(spread, 4)}
+
+def _level(prediction: Json, scale: Scale) -> Json:
+    """On a scale, the level is the expected class from 0 to 1, its uncertainty the deviation."""
+    if prediction["label"] is None:
+        return {"label": None, "probabilities": {}, "level": None, "uncertainty": None}
+    found = {key: prediction[key] for key in ("label", "probabilities")}
+    if not scale:
+        doubt = 1 - max(prediction["probabilities"].values())
+        return {**found, "level": None, "uncertainty": round(doubt, 4)}
+    level, deviation = level_in(prediction, scale), deviation_in(prediction, scale)
+    return {**found, "level": round(level, 4), "uncertainty": round(deviation, 4)}

@@ -1,6 +1,6 @@
 """Predictions from stores of features, or straight from video."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import is_model
 from engage_cli.learning import per_student, students
+from engage_cli.learning.in_view import Sight, why_unseen
 from engage_cli.learning.model import Model, load_model
 from engage_cli.learning.reading import Reader
 from engage_cli.models.base import PICTURES, Entries
@@ -27,8 +28,12 @@ def predict(
     inputs: Sequence[StrPath],
     options: RunOptions | None = None,
     kept: Mapping[str, Collection[int]] | None = None,
+    unseen: Collection[str] = (),
 ) -> Iterator[Json]:
-    """Yield a line of predictions for each clip. `kept` names the tracks to look at, by clip."""
+    """Yield a line of predictions for each clip. One that shows nothing has no label.
+
+    `kept` names the tracks to look at, by clip. `unseen` names clips known to show nothing.
+    """
     options, paths = options or RunOptions(), [Path(given) for given in inputs]
     if not is_model(Path(model)) and (models := [path for path in paths if is_model(path)]):
         raise UsageError(f"The model comes first: engage predict {models[0]} {model}")
@@ -37,7 +42,12 @@ def predict(
     about, given = loaded.description, kinds_given(paths)
     reader = Reader(about["arch"], about["choices"], about["inputs"], device)
     streams = given == {"video"} and set(about["inputs"]) <= _ONE_PASS
-    total = unfamiliar = 0
+    sight = Sight(() if "tubes" in about["inputs"] else paths)
+    total = unfamiliar = unlabelled = 0
+
+    def is_unseen(header: Json) -> bool:
+        return header["clip"] in unseen or sight.shows_nothing(header)
+
     with ExitStack() as stack:  # It keeps extracted pictures until the last one has been read.
         if streams:
             clips = _streamed(paths, about, str(model), options)
@@ -46,9 +56,18 @@ def predict(
         if kept is not None:
             clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
         while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
-            for line in predict_clips(loaded, reader, batch, options):
-                total, unfamiliar = total + 1, unfamiliar + line["unfamiliar"]
+            for line in predict_clips(loaded, reader, batch, options, is_unseen):
+                if line["label"] is None:
+                    unlabelled += 1
+                else:
+                    total += 1
+                    unfamiliar += line["unfamiliar"]
                 yield line
+    if unlabelled:
+        options.reporter.note(
+            "predict: no label, since nobody is in view or the picture is frozen: "
+            f"{unlabelled} of {count(total + unlabelled, 'clip')}"
+        )
     if unfamiliar:
         options.reporter.note(
             f"predict: marked as unfamiliar, since they are unlike anything in training: "
@@ -61,15 +80,24 @@ def _clip(entries: Entries) -> str:
 
 
 def predict_clips(
-    model: Model, reader: Reader, clips: Iterable[Entries], options: RunOptions
+    model: Model,
+    reader: Reader,
+    clips: Iterable[Entries],
+    options: RunOptions,
+    is_unseen: Callable[[Json], bool],
 ) -> list[Json]:
-    parts = []
+    """`is_unseen` says by a clip's header what is known beyond the model's own inputs."""
+    parts, about = [], model.description
     for entries in clips:
         with options.reporter.catching():
-            parts.append(list(per_student.split(entries, reader, model.description)))
-    examples = [example for own in parts for example in own]
+            blank = per_student.blank_line(entries, reader, about)
+            shows_nothing = why_unseen(entries) or is_unseen(blank)
+            parts.append(
+                ([] if shows_nothing else list(per_student.split(entries, reader, about)), blank)
+            )
+    examples = [example for of_clip, _ in parts for example in of_clip]
     lines = iter(model.predict(reader.dataset(examples)) if examples else [])
-    return [per_student.join(list(islice(lines, len(own)))) for own in parts]
+    return [per_student.join(list(islice(lines, len(of_clip))), blank) for of_clip, blank in parts]
 
 
 def _stored(

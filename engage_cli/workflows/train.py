@@ -11,6 +11,7 @@ from engage_cli.formats.model_file import check_model_output
 from engage_cli.learning.examples import Example, make_examples
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.folds import Fold
+from engage_cli.learning.in_view import Sight
 from engage_cli.learning.model import Model
 from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Design, Study
@@ -25,6 +26,11 @@ from engage_cli.workflows.inputs import kinds_given, open_inputs
 def open_features(paths: Sequence[StrPath], method: Method, options: RunOptions) -> Features:
     wanted = architecture(method.arch).inputs(method.choices, kinds_given(paths))
     return open_inputs(paths, wanted, method.arch, options)
+
+
+def sight_for(paths: Sequence[StrPath], features: Features, method: Method) -> Sight | None:
+    """Give what leaves out the clips that show nothing. The papers train on every clip."""
+    return None if (method.preset or features.settings["preset"]) == "paper" else Sight(paths)
 
 
 def reader_for(features: Features, method: Method, options: RunOptions) -> Reader:
@@ -48,7 +54,7 @@ def make_task(
 ) -> Task:
     given = study.targets, study.kept_apart, study.classes, features.kinds, features.settings
     return Task(
-        reader.dataset(examples), *given, study.labels.ordinal, study.by_track, reader.choices
+        reader.dataset(examples), *given, study.labels.scale, study.by_track, reader.choices
     )
 
 
@@ -95,7 +101,7 @@ def train(
     features, reporter = open_features(paths, method, options), options.reporter
     if gaps := features.missing_shards():
         reporter.warn(gaps)
-    study = Study(features.headers, design, reporter)
+    study = Study(features.headers, design, reporter, sight_for(paths, features, method))
     everything = np.arange(len(study.clips))
     official = design.split == "official"
     fold = study.official(for_scoring=False) if official else Fold(everything, everything[:0])
