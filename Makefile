@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo install dev test lint docs
+.PHONY: demo install dev test lint docs constraints
 
 demo: install
 	$(BIN)/engage demo
@@ -22,3 +22,8 @@ lint: dev
 
 docs: install
 	$(BIN)/python -m engage_cli.cli.manual
+
+# UPGRADE=--upgrade moves every version to the newest. Without it, only what must change does.
+constraints:
+	uv pip compile pyproject.toml --all-extras --group installer --universal --python-version 3.11 \
+		--quiet --no-annotate --custom-compile-command "make constraints" -o constraints.txt $(UPGRADE)

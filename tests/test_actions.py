@@ -1,6 +1,7 @@
 """The histogram of actions, on synthetic skeletons."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.learning import classical
 from engage_cli.learning.resampling import edited, rebalance
+from engage_cli.models import architecture
 from engage_cli.models.posec3d import heat_maps
 
 SETTINGS = {"preset": "default", "window": 10}
@@ -146,3 +148,45 @@ def test_undersampling_and_synthesis():
     more, classes = rebalance(x, y, {"undersample": True, "synthesise": 100}, 0)
     assert np.bincount(classes).tolist() == [6, 303]
     assert more[classes == 1].mean() == pytest.approx(21, abs=0.2) and len(np.unique(more)) == 309
+
+
+def fitted(arch, classes):
+    """Give a classifier of overlapping classes, of which the first was absent, and its blocks."""
+    random = np.random.default_rng(classes)
+    targets = 1 + np.arange(120) % classes
+    blocks = {"motion": random.normal(size=(120, 5)) + 0.5 * targets[:, None]}
+    kind = architecture(arch)
+    rows = np.arange(80)
+    classifier = classical.fit_classifier(
+        kind, kind.defaults, blocks, rows, targets, classes + 1, 0
+    )
+    return classifier, blocks
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("arch", ["forest", "tree", "svm", "mlp", "logistic", "naive-bayes"])
+def test_a_saved_classifier_predicts_as_scikit_learn_without_it(arch, classes, monkeypatch):
+    classifier, blocks = fitted(arch, classes)
+    rows = np.arange(1200) % 120
+    features, arrays = classifier.features(blocks, rows), classifier.arrays
+    if arch == "svm":
+        margins = classifier.estimator.decision_function(features)
+        wanted = margins if classes > 2 else np.c_[-margins, margins]
+    else:
+        wanted = np.log(classifier.estimator.predict_proba(features) + 1e-3)
+    for name in [name for name in sys.modules if name.startswith(("sklearn", "skops"))]:
+        monkeypatch.setitem(sys.modules, name, None)
+    loaded = classical.load_classifier(arrays, classes + 1)
+    for found in (classifier(blocks, rows), loaded(blocks, rows)):
+        np.testing.assert_allclose(found[:, 1:], wanted, atol=1e-8)
+        assert (found[:, 0] < found[:, 1:].min(1)).all()
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("children_left", 0), ("children_right", 9999), ("feature", 5)]
+)
+def test_a_tree_that_points_outside_itself_is_refused(field, value):
+    classifier, _ = fitted("tree", 2)
+    getattr(classifier.estimator.tree_, field)[0] = value
+    with pytest.raises(ValueError, match="points outside"):
+        classical.load_classifier(classifier.arrays, 3)

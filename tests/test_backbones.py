@@ -1,7 +1,10 @@
 """Each network against its library's plain one."""
 
+import json
 import shutil
+import socket
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -11,11 +14,13 @@ from safetensors.torch import load_file, save_file
 from seeded import seeded_network
 from torchvision.models import optical_flow, video
 
-from engage_cli.backbones import i3d
+from engage_cli.backbones import i3d, loading
 from engage_cli.backbones.detectors import FasterRcnn, HubDetector
 from engage_cli.backbones.raft import Raft
 from engage_cli.backbones.scene import ImageEncoder, VideoEncoder
-from engage_cli.runtime.weights import Weights, weights_of
+from engage_cli.runtime import mps
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.weights import KNOWN, REVISIONS, Weights, weights_of
 
 CPU = torch.device("cpu")
 PICTURES = torch.from_numpy(np.stack([texture((180, 128))[:, n:][:, :160] for n in (0, 2, 5)]))
@@ -170,3 +175,105 @@ def test_untrained_weights_are_never_used(engage):
     )
     result = engage("embed-scene", blocks("v.mp4"), "-o", "s.zarr", "--model", "own", status=1)
     assert "no trained weights for encoder.layer.3" in result.err
+
+
+@pytest.fixture
+def network_calls(monkeypatch):
+    """Note every attempt to reach the network, and fail it."""
+    calls = []
+
+    def refuse(*arguments, **_):
+        calls.append(arguments)
+        raise RuntimeError("no network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    # A connection that an earlier test left open would need neither.
+    huggingface_hub.close_session()
+    return calls
+
+
+def detr_with(folder, **config):
+    """Make a local DETR, whose config also has these fields."""
+    original = weights_of("facebook/detr-resnet-50").fetch()
+    folder.mkdir()
+    for name in ("model.safetensors", "preprocessor_config.json"):
+        (folder / name).symlink_to(original / name)
+    saved = json.loads((original / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(saved | config))
+    return weights_of(str(folder))
+
+
+def test_a_local_detr_with_backbone_kwargs_asks_no_hub(tmp_path, request):
+    # As transformers 4 saved every DETR that was fine-tuned with it.
+    arguments = {"in_chans": 3, "out_indices": [1, 2, 3, 4]}
+    local = detr_with(
+        tmp_path / "detr",
+        backbone_kwargs=arguments,
+        backbone_config=None,
+        use_timm_backbone=True,
+        use_pretrained_backbone=True,
+    )
+    calls = request.getfixturevalue("network_calls")
+    found, wanted = (
+        loading.load_hub_model(weights, "AutoModelForObjectDetection")[0](
+            loading.normalise(PICTURES[:1], loading.IMAGENET)
+        ).logits
+        for weights in (local, weights_of("facebook/detr-resnet-50"))
+    )
+    assert calls == []
+    torch.testing.assert_close(found, wanted)
+
+
+def test_a_backbone_named_on_the_hub_is_looked_for_on_this_machine(tmp_path, request, monkeypatch):
+    local = detr_with(tmp_path / "detr", backbone="someone/resnet", use_timm_backbone=False)
+    calls = request.getfixturevalue("network_calls")
+    with pytest.raises(EngageError, match="engage models --download someone/resnet"):
+        HubDetector(local, 0.5, CPU)
+    monkeypatch.setenv("ENGAGE_MODELS", str(tmp_path))
+    (tmp_path / "resnet").mkdir()
+    (tmp_path / "resnet/model.safetensors").touch()
+    (tmp_path / "resnet/config.json").write_text('{"model_type": "resnet"}')
+    config = loading.with_backbone_config(json.loads((tmp_path / "detr/config.json").read_text()))
+    assert config["backbone_config"]["model_type"] == "resnet" and calls == []
+
+
+@pytest.mark.parametrize("weights", [w for w in KNOWN.values() if not w.file], ids=lambda w: w.name)
+def test_a_known_model_is_its_pinned_revision_whatever_main_is(weights, tmp_path, monkeypatch):
+    repository = weights.repository or weights.name
+    cache = tmp_path / f"models--{repository.replace('/', '--')}"
+
+    def download(_, revision, **__):
+        (cache / "snapshots" / revision).mkdir(parents=True)
+        for name in ("config.json", "model.safetensors"):
+            (cache / "snapshots" / revision / name).touch()
+
+    monkeypatch.delenv("ENGAGE_MODELS", raising=False)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    later = "f" * 40
+    download(repository, later)
+    (cache / "refs").mkdir()
+    (cache / "refs/main").write_text(later)
+    assert weights.find() is None
+    assert weights.fetch().name == REVISIONS[repository]
+
+
+@pytest.mark.parametrize(("given", "size"), [((224, 224), (128, 128)), ((126, 224), (72, 300))])
+def test_pooling_for_mps_is_pooling_by_area(given, size):
+    pictures = 255 * torch.rand(2, 1, *given)
+    torch.testing.assert_close(
+        mps.pool_by_products(pictures, size), mps.pool_by_area(pictures, size), atol=1e-3, rtol=0
+    )
+
+
+def test_training_for_mps_gives_batch_norms_no_channels_last_input():
+    network, layouts = video.r3d_18().stem, []
+    clips = torch.rand(2, 3, 16, 16, 3).movedim(-1, 1)
+    network[1].register_forward_hook(
+        lambda _, inputs, __: layouts.append(inputs[0].is_contiguous())
+    )
+    wanted = network(clips)
+    mps.keep_inputs_contiguous(network)
+    torch.testing.assert_close(network(clips), wanted, atol=1e-4, rtol=0)
+    assert layouts == [False, True]

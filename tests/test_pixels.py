@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +80,10 @@ def test_exif_rotation_and_broken_images(tmp_path):
     assert folder.clips()["turned"]["size"] == [60, 40] and "cut.png" in str(reporter.problems)
 
 
-@pytest.mark.parametrize("normalised", [True, False])
-def test_the_frame_asked_for_is_the_frame_returned(engage, data, normalised):
+@pytest.mark.parametrize(("normalised", "decord"), [(True, True), (True, False), (False, True)])
+def test_the_frame_asked_for_is_the_frame_returned(engage, data, monkeypatch, normalised, decord):
+    if not decord:
+        monkeypatch.setitem(sys.modules, "decord", None)
     videos = [data / "awkward/counter.mp4", counter("bars.mp4", 100), blocks("colours.mp4")]
     if normalised:
         engage("normalize", *videos, "-o", "clips")

@@ -1,5 +1,6 @@
 """Loading pretrained weights strictly, and readying a network for inference."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -11,14 +12,24 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from engage_cli.formats.common import Json
 from engage_cli.runtime.errors import EngageError, some
-from engage_cli.runtime.weights import Weights
+from engage_cli.runtime.weights import Weights, weights_of
 
 State = dict[str, Tensor]
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 # In these, child convN always feeds child bnN.
 _RESNET_PARTS = {"BasicBlock", "Bottleneck", "FeatureListNet", "IntermediateLayerGetter", "ResNet"}
+# Given a timm backbone's name and nothing more, these know its settings without asking the hub.
+_WITH_TIMM_DEFAULTS = {
+    "conditional_detr",
+    "dab-detr",
+    "deformable_detr",
+    "detr",
+    "omdet-turbo",
+    "table-transformer",
+}
 
 
 def load_checkpoint(
@@ -51,6 +62,38 @@ def load_coco_checkpoint(model: nn.Module, weights: Weights) -> None:
                 module.eps = 0.0
 
 
+def with_backbone_config(config: Json) -> Json:
+    """Spell out a backbone that a model's config only names.
+
+    transformers would ask the hub what the name stands for, despite `local_files_only`.
+    """
+    name = config.get("backbone")
+    if not name or config.get("backbone_config"):
+        return config
+    arguments = config.get("backbone_kwargs") or {}
+    if "/" in name and not config.get("use_timm_backbone"):
+        folder = weights_of(name).find()
+        if folder is None:
+            raise EngageError(
+                f"This model's config.json refers to {name}, which is not on this machine. "
+                f"Run `engage models --download {name}`."
+            )
+        backbone = json.loads((folder / "config.json").read_bytes())
+    elif (
+        config["model_type"] in _WITH_TIMM_DEFAULTS
+        and config.get("use_timm_backbone", True)
+        and not arguments
+    ):
+        return config
+    else:
+        backbone = {"model_type": "timm_backbone", "backbone": name}
+    spelt_out = {**backbone, **arguments, "use_pretrained_backbone": False}
+    rest = {
+        key: value for key, value in config.items() if key not in ("backbone", "backbone_kwargs")
+    }
+    return {**rest, "backbone_config": spelt_out}
+
+
 def load_hub_model(weights: Weights, auto_class: str) -> tuple[Any, Any]:
     """Give a Hugging Face model and its image processor. No code from the hub is run."""
     import transformers
@@ -60,10 +103,15 @@ def load_hub_model(weights: Weights, auto_class: str) -> tuple[Any, Any]:
     path = weights.fetch()
     local: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
+        saved = json.loads((path / "config.json").read_bytes())
+        if (config := with_backbone_config(saved)) != saved:
+            local["config"] = transformers.AutoConfig.for_model(**config)
         model, report = getattr(transformers, auto_class).from_pretrained(
             path, use_safetensors=True, output_loading_info=True, dtype=torch.float32, **local
         )
         processor = transformers.AutoImageProcessor.from_pretrained(path, **local)
+    except EngageError:
+        raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise EngageError(

@@ -101,7 +101,9 @@ class Backbone(nn.Module):
         else:
             import transformers
 
-            config = transformers.AutoConfig.for_model(**described["config"])
+            config = transformers.AutoConfig.for_model(
+                **loading.with_backbone_config(described["config"])
+            )
             self.model = self._without_pooler(
                 transformers.AutoModel.from_config(config, dtype=torch.float32)
             )

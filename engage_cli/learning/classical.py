@@ -8,22 +8,29 @@ from typing import Any
 import numpy as np
 
 from engage_cli.formats.common import Json
+from engage_cli.learning.estimator_logits import estimator_logits
 from engage_cli.learning.linear import Blocks, moments
 from engage_cli.learning.resampling import rebalance
+from engage_cli.learning.stored_estimator import read_estimator
 from engage_cli.models.base import Estimator
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import UsageError, some
 
-_TREE = "sklearn.tree._tree.Tree"
 _UNSEEN = -30.0
+_ROWS_AT_ONCE = 1024
+"""An SVM holds the distance from each of them to each of its support vectors."""
 
 
 @dataclass(frozen=True)
 class Classifier:
+    class_name: str
     estimator: Any
+    """scikit-learn's own, or once it was saved, an object with the same attributes."""
     scales: dict[str, Floats]
     """For each block that it reads, (2, features): the mean and the spread."""
     classes: int
+    archive: bytes | None = None
+    """The skops archive that it was read from."""
 
     def features(self, blocks: Blocks, rows: Rows) -> Floats:
         parts = [
@@ -32,41 +39,32 @@ class Classifier:
         return np.asarray(np.nan_to_num(np.concatenate(parts, 1)))
 
     def __call__(self, blocks: Blocks, rows: Rows) -> Floats:
-        features, logits = self.features(blocks, rows), np.full((len(rows), self.classes), _UNSEEN)
-        if hasattr(self.estimator, "predict_proba"):
-            own = np.log(self.estimator.predict_proba(features) + 1e-3)
-        else:
-            own = self.estimator.decision_function(features)
-        logits[:, self.estimator.classes_] = own if own.ndim == 2 else np.c_[-own, own]
+        logits = np.full((len(rows), self.classes), _UNSEEN)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            logits[part, self.estimator.classes_] = estimator_logits(
+                self.class_name, self.estimator, self.features(blocks, rows[part])
+            )
         return logits
 
     @cached_property
     def arrays(self) -> dict[str, Floats]:
         import skops.io
 
-        return {"skops": np.frombuffer(skops.io.dumps(self.estimator), np.uint8), **self.scales}
+        archive = self.archive or skops.io.dumps(self.estimator)
+        return {"skops": np.frombuffer(archive, np.uint8), **self.scales}
 
 
 def load_classifier(arrays: dict[str, Floats], classes: int) -> Classifier:
-    import skops.io
-
-    scales = {name: own for name, own in arrays.items() if name != "skops"}
-    estimator = skops.io.loads(arrays["skops"].tobytes(), trusted=[_TREE])
-    width = sum(own.shape[1] for own in scales.values())
-    # skops leaves trees to the caller's trust, since scikit-learn follows their indices unchecked.
-    for tree in (
-        one.tree_ for one in getattr(estimator, "estimators_", [estimator]) if hasattr(one, "tree_")
-    ):
-        inner, children = tree.children_left != -1, np.c_[tree.children_left, tree.children_right]
-        onwards = (children > np.c_[: tree.node_count]) & (children < tree.node_count)
-        features = tree.feature[inner]
-        if (
-            not tree.node_count
-            or not onwards[inner].all()
-            or ((features < 0) | (features >= width)).any()
-        ):
-            raise ValueError("a tree points outside itself")
-    return Classifier(estimator, scales, classes)
+    scales = {name: scale for name, scale in arrays.items() if name != "skops"}
+    archive = arrays["skops"].tobytes()
+    try:
+        classifier = Classifier(*read_estimator(archive), scales, classes, archive)
+        # Arrays that do not fit each other show now, where the file can be named.
+        classifier(scales, np.arange(1))
+    except (AttributeError, EOFError, IndexError) as error:
+        raise ValueError("the archive holds no whole classifier") from error
+    return classifier
 
 
 def fit_classifier(
@@ -90,9 +88,10 @@ def fit_classifier(
         else np.stack(moments(blocks[name][rows]))
         for name in names
     }
-    fitted = Classifier(kind.build(recipe, seed), scales, classes)
+    estimator = kind.build(recipe, seed)
+    fitted = Classifier(type(estimator).__name__, estimator, scales, classes)
     x, y = rebalance(fitted.features(blocks, rows), targets[rows], recipe, seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of convergence, and of many classes for few clips.
-        fitted.estimator.fit(x.clip(0, 1) if frequencies else x, y)
+        estimator.fit(x.clip(0, 1) if frequencies else x, y)
     return fitted

@@ -21,6 +21,7 @@ from engage_cli.models.base import Batch, Network, value_of
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.device import Batcher, training_precision
 from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.mps import keep_inputs_contiguous
 from engage_cli.runtime.reporter import Meter, Progress
 
 _MIN_DELTA = 1e-4
@@ -76,6 +77,8 @@ class _Learner:
         levels: list[float],
         adaptation: Adaptation | None,
     ):
+        if data.device.type == "mps":
+            keep_inputs_contiguous(network)
         recipe = network.recipe
         self.network, self.data, self.rows, self.levels = network, data, rows, levels
         self.classes, self.targets = targets[rows], torch.from_numpy(targets).to(data.device)

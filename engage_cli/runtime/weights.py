@@ -11,6 +11,17 @@ from engage_cli.runtime.files import absolute, digest
 _OWN_FILES = ("i3d:", "vggface2:")
 _MEDIAPIPE = "https://storage.googleapis.com/mediapipe-"
 _TORCHVISION = "https://download.pytorch.org/models/"
+REVISIONS = {
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "google/vit-base-patch16-224": "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3",
+    "microsoft/swin-base-patch4-window7-224": "20d6c26ef6455d36c0a78671d787c5da57513d4b",
+    "timm/deit_base_patch16_224.fb_in1k": "b78cc5532a69df6bcad9c3a8d76653fd20b31ac6",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
+"""The commit of each known model on the hub. Stores and trained models refuse other weights, so a
+publisher's update must not reach a new install."""
 
 
 @dataclass(frozen=True)
@@ -101,8 +112,11 @@ class Weights:
         else:
             from huggingface_hub import snapshot_download
 
+            repository = self.repository or self.name
             snapshot_download(
-                self.repository or self.name, allow_patterns=["*.json", "*.safetensors"]
+                repository,
+                revision=REVISIONS.get(repository),
+                allow_patterns=["*.json", "*.safetensors"],
             )
 
 
@@ -117,7 +131,7 @@ def _hub_cache(name: str) -> list[Path]:
     from huggingface_hub.errors import HFValidationError
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = try_to_load_from_cache(name, "config.json", revision=REVISIONS.get(name))
     except HFValidationError:
         return []
     return [Path(config).parent] if isinstance(config, str) else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +83,13 @@ class ImageFolder:
 
 
 def read_clip(clip: Clip, positions: Indices, side: int) -> Pictures:
-    """decord seeks in what `normalize` wrote. It fails on much else, so that goes the usual way."""
+    """decord seeks in what `normalize` wrote. It fails on much else, so that goes the usual way.
+
+    So does everything on a system for which decord has no wheel.
+    """
     source = clip.recording.found
-    if source.origin and not source.store and clip.size[0] % 2 == clip.size[1] % 2 == 0:
+    has_even_sides = clip.size[0] % 2 == clip.size[1] % 2 == 0
+    if source.origin and not source.store and has_even_sides and find_spec("decord"):
         import decord
 
         # Its scaler wants rows of a multiple of 16 bytes.
