@@ -67,10 +67,11 @@ def test_intervals_of_few_groups_hold_the_true_score(rooms, even):
     assert 0.92 <= np.mean((low <= 0.7) & (high >= 0.7)) < 1
 
 
-@pytest.mark.parametrize(("rooms", "classes", "by_recording"), [(7, 2, True), (5, 3, False)])
-def test_meaningless_labels_seldom_pass_the_tutorials_rule(rooms, classes, by_recording):
+@pytest.mark.parametrize(("classes", "by_recording"), [(2, True), (3, False)])
+def test_meaningless_labels_seldom_pass_the_tutorials_rule(classes, by_recording):
     random = np.random.default_rng(0)
-    studies = (meaningless_study(random, rooms, classes, by_recording) for _ in range(STUDIES))
+    sizes = random.integers(5, 11, STUDIES)
+    studies = (meaningless_study(random, rooms, classes, by_recording) for rooms in sizes)
     lower_ends = np.array([balanced_accuracy_interval(*study)[0] for study in studies])
     assert np.mean(lower_ends > 1 / classes) <= 0.05
 

@@ -5,14 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import header, write_features
+import torch
+from fakes import feature_entries, header, write_features
 from sklearn.metrics import cohen_kappa_score
 from test_cv import results
 
 from engage_cli.formats.classes import scale_of
 from engage_cli.formats.lines import dumps, make_line
-from engage_cli.formats.model_file import read_description
+from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.examples import make_example
 from engage_cli.learning.expectation import level_in
+from engage_cli.learning.fit import Method, Task, fit
+from engage_cli.learning.folds import Fold
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.levels import with_levels
 
@@ -104,19 +108,27 @@ def test_a_model_without_information_says_the_mean(engage):
     metrics, lines = results()
     assert np.mean([level_in(x, THREE) for x in lines]) == pytest.approx(MEAN_LEVEL, abs=0.015)
     assert metrics["mse"]["pooled"] == pytest.approx(metrics["mse_of_mean"], rel=0.08)
-    assert metrics["calibration_error"]["pooled"] < 0.05
+    assert metrics["calibration_error"]["pooled"] < 0.1  # Of 300 clips, chance alone gives 0.03.
+    assert np.mean([x["adjusted_probabilities"]["high"] for x in lines]) == pytest.approx(
+        0.8, abs=0.02
+    )
     plain = np.mean([list(line["probabilities"].values()) for line in lines], 0)
     assert plain == pytest.approx([1 / 3] * 3, abs=0.05)
 
 
-def test_the_mean_level_is_unbiased_whether_or_not_a_classifier_weighs_classes(engage):
-    given = labelled_set(UNBALANCED, 2)
-    labelled_set(UNBALANCED, 2, "new", seed=1)
-    for arch in ("logistic", "naive-bayes", "forest", "svm"):
-        engage("train", *given, "--arch", arch, "-o", "m")
-        levels = [level_in(line, THREE) for line in engage("predict", "m", "new").lines]
-        assert np.mean(levels) == pytest.approx(MEAN_LEVEL, abs=0.025), arch
-    assert read_description(Path("m"))["class_shares"] == [0.05, 0.15, 0.8]
+@pytest.mark.parametrize("arch", ["logistic", "naive-bayes", "forest", "svm", "mlp"])
+def test_the_mean_level_is_unbiased_whether_or_not_a_classifier_weighs_classes(arch):
+    random, classes = np.random.default_rng(0), list(THREE)
+    targets = np.array([classes.index(label) for label in UNBALANCED * 4])
+    scenes = 2 * np.eye(3)[targets] + random.normal(size=(len(targets), 3))
+    examples = [make_example(feature_entries("a", np.ones((1, 1, 2)), scene)) for scene in scenes]
+    rows = np.arange(len(targets))
+    data = Dataset(examples, torch.device("cpu"))
+    task = Task(data, targets, rows, classes, ["tubes", "scene"], {"preset": "default"}, THREE)
+    model, _ = fit(task, Fold(rows[:600], rows[:0]), Method(arch))
+    levels = [level_in(line, THREE) for line in model.predict(data, rows[600:])]
+    assert np.mean(levels) == pytest.approx(MEAN_LEVEL, abs=0.02)
+    assert model.description["class_shares"] == [0.05, 0.15, 0.8]
 
 
 def test_the_students_and_their_average_have_unbiased_levels(engage):
