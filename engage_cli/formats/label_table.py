@@ -2,36 +2,26 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
+from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.label_journal import (
+    REVISION,
+    Journal,
+    changed,
+    journal_path,
+    new_change,
+    with_columns,
+)
 from engage_cli.formats.label_rows import Row, read_rows
-from engage_cli.formats.table import column_key, fold, read_tables
-from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.formats.table import Table, column_key, read_tables
+from engage_cli.runtime.errors import EngageError, UsageError, count
 from engage_cli.runtime.files import locked, scratch, writing
+from engage_cli.runtime.reporter import Reporter
 
 _NEEDED = {"clip", "label", "rater"}
-_IDENTITY = ("track", "start", "rater", "offered")
-
-
-@dataclass
-class _Sheet:
-    above: list[list[str]]
-    """Title rows."""
-    heading: list[str]
-    rows: list[list[str]]
-
-    def drop(self, cells: Mapping[str, str]) -> None:
-        keys = list(map(column_key, self.heading))
-
-        def identity(own: Mapping[str, str]) -> list[str]:
-            return [own.get("clip", "").strip(), *(fold(own.get(key, "")) for key in _IDENTITY)]
-
-        wanted = identity(cells)
-        self.rows = [r for r in self.rows if identity(dict(zip(keys, r, strict=False))) != wanted]
 
 
 class LabelTable:
@@ -40,65 +30,92 @@ class LabelTable:
     Appending would mix separators and encodings in a file that a spreadsheet has saved.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reporter: Reporter | None = None) -> None:
         if str(path) == "-" or path.suffix.casefold() in (".xlsx", ".xls", ".jsonl", ".json"):
             raise UsageError(f"{path}: labels are written to a CSV file. Name one, as labels.csv.")
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is no file. Name a table, as labels.csv.")
         self.path, self._real = path, path.resolve()
-        with writing(path), scratch(self._real):  # Fails now, and not at the first label.
-            pass
+        self._reporter = reporter or Reporter()
+        # The scratch folder fails now, and not at the first label.
+        with writing(path), scratch(self._real), locked(self._real.parent):
+            if self._is_blank():  # Whoever removes the table wants to start anew.
+                journal_path(path).unlink(missing_ok=True)
 
     def rows(self) -> list[Row]:
         with locked(self._real.parent):
-            rows = read_rows([self.path], "label", "clip", (), []) if self._read().rows else []
-        for row in rows:  # A new column of that name would hide the old one.
-            if other := sorted({"start", "end", "track"} & row.fields.keys() - row.taken):
+            table = self._read()
+            rows = read_rows([self.path], "label", "clip", (), {}) if table.rows else []
+        for role in ("start", "end", "track"):  # A new column of that name would hide the old one.
+            if rows and role in rows[0].taken and role not in (table.columns or []):
                 raise EngageError(
-                    f"{self.path} has another name for the column {other[0]}. Name it so."
+                    f"{self.path} has another name for the column {role}. Name it so."
                 )
         return rows
 
     def add(self, cells: Mapping[str, str]) -> None:
         """Add a row, in the place of any that its rater gave this window for the same reason."""
-        with self._changing() as sheet:
-            sheet.drop(cells)
-            keys = list(map(column_key, sheet.heading))
-            sheet.heading += [key for key in cells if key not in keys]
-            sheet.rows.append([cells.get(column_key(name), "") for name in sheet.heading])
+        self._update([new_change(cells, adds=True)])
 
     def remove(self, cells: Mapping[str, str]) -> None:
-        with self._changing() as sheet:
-            sheet.drop(cells)
+        self._update([new_change(cells, adds=False)])
 
-    def _read(self) -> _Sheet:
-        if not self.path.exists() or not self.path.stat().st_size:
-            return _Sheet([], [], [])
-        table = read_tables(self.path, ())[0]  # With no known names, every row comes as it is.
-        rows = [cells for _, cells in table.rows]
-        for at, cells in enumerate(rows):
-            if set(map(column_key, cells)) >= _NEEDED:
-                return _Sheet(rows[:at], cells, rows[at + 1 :])
-        raise EngageError(
-            f"{self.path} exists and lacks the columns clip, label and rater, so it is not from "
-            "`engage label`. Choose another output, or move it."
-        )
+    def restore(self) -> None:
+        """If a spreadsheet has saved an older copy, make the changes since then again."""
+        if not self._is_blank():
+            self._update([])
 
-    @contextmanager
-    def _changing(self) -> Iterator[_Sheet]:
+    def _is_blank(self) -> bool:
+        return not self._real.exists() or not self._real.stat().st_size
+
+    def _read(self) -> Table:
+        if self._is_blank():
+            return Table(self.path, str(self.path), [], [])
+        table = read_tables(self._real, _NEEDED, may_be_empty=True)[0]
+        if not set(table.columns or []) >= _NEEDED:
+            raise EngageError(
+                f"{self.path} exists and lacks the columns clip, label and rater, so it is not "
+                "from `engage label`. Choose another output, or move it."
+            )
+        return table
+
+    def _update(self, changes: list[Json]) -> None:
         real = self._real
         with writing(self.path), scratch(real) as folder, locked(real.parent):
-            sheet, new = self._read(), folder / "new"
-            yield sheet
-            width = len(sheet.heading)
-            rows = [*sheet.above, sheet.heading, *sheet.rows]
-            text = csv_text(row + [""] * (width - len(row)) for row in rows)
-            new.write_text(text, "utf-8", "backslashreplace")
-            if real.exists():
-                shutil.copymode(real, new)
-            _sync(new)
-            new.replace(real)
+            found, journal = self._read(), Journal.read(real)
+            unseen = journal.unseen_by(found) if journal else None
+            if journal is None or unseen is None:
+                journal, unseen = Journal.begin(found), []
+            if not unseen and not changes:
+                return
+            restored = changed(found, unseen)
+            journal.changes += changes
+            text = _text(changed(restored, changes), journal.changes[-1]["revision"])
+            # The journal comes first: a table that is behind it is mended like any older copy.
+            files = {journal_path(real): journal.dumps(), real: text}
+            for n, content in enumerate(files.values()):
+                (folder / str(n)).write_text(content, "utf-8", "backslashreplace")
+                if real.exists():
+                    shutil.copymode(real, folder / str(n))
+                _sync(folder / str(n))
+            for n, target in enumerate(files):
+                (folder / str(n)).replace(target)
             _sync(real.parent)
+        if unseen and (found.rows or restored.rows):
+            self._reporter.warn(
+                f"label: an older copy was saved over {self.path}. Restored the "
+                f"{count(len(unseen), 'change')} made since, and kept the copy's edits. "
+                "Open it anew in the spreadsheet to see them."
+            )
+
+
+def _text(table: Table, revision: str) -> str:
+    table = with_columns(table, [REVISION])
+    at = (table.columns or []).index(column_key(REVISION))
+    width = len(table.heading)
+    titles = [(*cells, *[""] * (width - len(cells))) for _, cells in table.titles]
+    rows = [(*cells[:at], revision, *cells[at + 1 :]) for _, cells in table.rows]
+    return csv_text([*titles, table.heading, *rows])
 
 
 def _sync(path: Path) -> None:

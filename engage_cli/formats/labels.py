@@ -1,23 +1,22 @@
 """Giving each clip its label. Every row and clip that is left out is counted and named."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from engage_cli.formats.classes import NO_LABEL, Scale, class_of, order_classes, scale_of
+from engage_cli.formats.classes import NO_LABEL, Scale, order_classes, scale_of
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import Row, read_rows, sheet_subjects, split_named
-from engage_cli.formats.lessons import Camera, by_file
-from engage_cli.formats.names import NameIndex
+from engage_cli.formats.label_rows import Row, plain_row, read_rows, split_named
+from engage_cli.formats.lessons import Camera
+from engage_cli.formats.matching import OTHER_FOOTAGE, match_rows
+from engage_cli.formats.matching import track_key as track_key
 from engage_cli.formats.table import fold
-from engage_cli.formats.verdicts import CONTRADICTED, UNLABELLED, decide, end_of
+from engage_cli.formats.verdicts import CONTRADICTED, UNLABELLED, decide
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.runtime.memory import without_collection
 from engage_cli.runtime.reporter import Reporter
-
-_UNMATCHED, BLANK = "labels without a clip", "rows without a label"
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,6 @@ class Labels:
     """Empty unless `ordinal`."""
 
 
-def track_key(clip: str, track: int | None) -> str:
-    return clip if track is None else f"{clip}#{track}"
-
-
 def track_headers(headers: Mapping[str, Json]) -> dict[str, Json]:
     """Give a header for each student of each clip, with their `track`."""
     return {
@@ -71,15 +66,16 @@ def track_headers(headers: Mapping[str, Json]) -> dict[str, Json]:
 
 def name_tracks(rows: Iterable[Row]) -> bool:
     """Say whether the rows are about single students. All that have a label must agree."""
-    kinds = {row.track is not None: row.where for row in rows if fold(row.label) not in NO_LABEL}
+    kinds = {bool(row.track_text): row for row in rows if fold(row.label) not in NO_LABEL}
     if len(kinds) > 1:
         raise EngageError(
-            f"{kinds[True]} labels a track, but {kinds[False]} a whole clip. "
+            f"{kinds[True].where} labels a track, but {kinds[False].where} a whole clip. "
             "Keep the two kinds in separate tables, and give one kind at a time."
         )
     return True in kinds
 
 
+@without_collection()
 def assign_labels(
     headers: Mapping[str, Json],
     source: LabelSource,
@@ -90,12 +86,9 @@ def assign_labels(
     """Label the clips. `columns` names others that the caller will ask for."""
     notes: dict[str, list[str]] = defaultdict(list)
     if source.tables:
-        skipped: list[str] = []
-        rows = read_rows(source.tables, source.label_column, source.clip_column, columns, skipped)
-        notes.update({"sheets without labels": skipped} if skipped else {})
+        rows = read_rows(source.tables, source.label_column, source.clip_column, columns, notes)
     else:
-        rows = [_folder_row(clip) for clip in headers if "/" in clip]
-    rows = list(by_file(rows, cameras)) if cameras and source.tables else rows
+        rows = [plain_row(c, PurePosixPath(c).parent.name) for c in headers if "/" in c]
     rename = source.rename
     if unused := sorted(set(rename) - {fold(row.label) for row in rows}):
         notes["names in --map that no row has"] = unused
@@ -105,7 +98,7 @@ def assign_labels(
             f"{some(source.tables)} labels tracks, which only features with a tubes store have. "
             "Give the folder from `engage extract`."
         )
-    found = match_rows(rows, headers, rename, notes)
+    found = match_rows(rows, headers, rename, notes, cameras if source.tables else None)
     units = track_headers(headers) if by_track else dict(sorted(headers.items()))
     by_clip, fields = {}, {}
     for key, header in units.items():
@@ -116,7 +109,11 @@ def assign_labels(
         notes["tracks without a label"] = notes.pop(UNLABELLED)
     report_notes(notes, source.tables, reporter)
     if not by_clip:
-        remedy = "Check the names in" if source.tables else "Sort them into folders, or give"
+        remedy = (
+            "Check the names and times in" if source.tables else "Sort them into folders, or give"
+        )
+        if OTHER_FOOTAGE in notes:
+            remedy = "Label this footage, since other videos of these names were labelled in"
         raise EngageError(
             f"None of the clips, such as {some(sorted(headers), 2)}, has a label. "
             f"{remedy} --labels."
@@ -139,49 +136,18 @@ def report_notes(notes: Json, tables: Sequence[Path], reporter: Reporter) -> Non
             reporter.warn(message)
 
 
-def _folder_row(clip: str) -> Row:
-    return Row(clip, clip, PurePosixPath(clip).parent.name, None, {}, "")
-
-
-def match_rows(
-    rows: list[Row], headers: Mapping[str, Json], rename: dict[str, str], notes: Json
-) -> dict[str, list[tuple[str, Row]]]:
-    """Give the rows that bear on each clip or track, each with its class."""
-    index = NameIndex(dict(sorted(headers.items())), (row.name for row in rows if row.name))
-    subjects = sheet_subjects(rows, {header["recording"] for header in headers.values()})
-    found = defaultdict(list)
-    unmatched: dict[str, str | None] = {}
-    for row in rows:
-        label = class_of(row, rename)
-        name = subjects[row.sheet] if row.name is None else row.name
-        if label is None:
-            notes[BLANK].append(f"{name} ({row.where})")
-            continue
-        clips = index.find(name, row.where)
-        if row.interval:
-            start, end = row.interval
-            first = bisect_right(clips, start + 1e-6, key=lambda c: end_of(headers[c]))
-            clips = clips[first : bisect_left(clips, end - 1e-6, key=lambda c: headers[c]["start"])]
-        if (track := row.track) is not None:
-            clips = [clip for clip in clips if track in headers[clip].get("students", ())]
-        # A row about a lesson comes once for each camera, and any one of them is a match.
-        if clips or row.where not in unmatched:
-            unmatched[row.where] = None if clips else f"{track_key(name, track)} ({row.where})"
-        for clip in clips:
-            found[track_key(clip, track)].append((label, row))
-    if index.doubtful:
-        notes["rows matched by file name, though they name another folder"] = index.doubtful
-    if any(unmatched.values()):
-        notes[_UNMATCHED] = [text for text in unmatched.values() if text]
-    return found
-
-
 def _fields(header: Json, rows: list[Row]) -> dict[str, set[str]]:
     """Collect the rows' cells, and what the layouts of the public datasets say besides."""
     fields: dict[str, set[str]] = defaultdict(set)
+    tables = defaultdict(list)
     for row in rows:
-        for key, cell in row.fields.items():
-            fields[key].add((key == "split" and split_named(cell)) or fold(cell))
+        tables[row.layout].append(row.cells)
+    for layout, table in tables.items():
+        for key in {*layout.positions, *layout.defaults}:
+            position, default = layout.positions.get(key), layout.defaults.get(key, "")
+            written = {default} if position is None else {c[position] or default for c in table}
+            for cell in filter(None, written):
+                fields[key].add((key == "split" and split_named(cell)) or fold(cell))
     parts = PurePosixPath(header["source"]).with_suffix("").parts
     if "subject" not in fields:
         if match := re.match(r"subject_(\d+)_", parts[-1], re.IGNORECASE):  # EngageNet

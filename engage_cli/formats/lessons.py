@@ -8,6 +8,7 @@ from engage_cli.formats.common import Json
 from engage_cli.formats.label_rows import CLIP_COLUMNS, Row, sheet_subjects
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold, parse_seconds, read_tables
+from engage_cli.formats.time_units import Length
 from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.reporter import Reporter
 
@@ -51,6 +52,17 @@ def read_lessons(path: Path, headers: Mapping[str, Json], reporter: Reporter) ->
     return cameras
 
 
+def lesson_lengths(
+    cameras: Mapping[str, Camera], lengths: Mapping[str, Length]
+) -> dict[str, Length]:
+    """Give each lesson the end of the camera that runs longest. It may have gone on."""
+    ends: dict[str, float] = {}
+    for recording, camera in cameras.items():
+        end = camera.offset + lengths[recording].seconds
+        ends[camera.lesson] = max(end, ends.get(camera.lesson, end))
+    return {lesson: Length(end, whole=False) for lesson, end in ends.items() if end > 0}
+
+
 def by_file(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Iterator[Row]:
     """Turn each row about a lesson into a row for each of its files, in that file's own time."""
     lessons: dict[str, list[str]] = {}
@@ -58,10 +70,10 @@ def by_file(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Iterator[Row]
         lessons.setdefault(camera.lesson, []).append(recording)
     subjects = sheet_subjects(rows, lessons)
     for row in rows:
-        files = lessons.get(fold(subjects[row.sheet] if row.name is None else row.name))
+        files = lessons.get(fold(subjects[row.layout.sheet] if row.name is None else row.name))
         if files is None:
             yield row
         for recording in files or ():
             shift = cameras[recording].offset
             interval = row.interval and (row.interval[0] - shift, row.interval[1] - shift)
-            yield replace(row, name=recording, interval=interval)
+            yield replace(row, name=recording, interval=interval, in_lesson_time=True)

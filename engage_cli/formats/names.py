@@ -1,22 +1,31 @@
 """Finding the clip or recording that a table's cell names."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
+from functools import lru_cache
 
 from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Json
 from engage_cli.runtime.errors import EngageError, some
 
+WINDOW_ID = re.compile(r"@\d{6}$")
+"""How the id of a window ends."""
 _Parts = tuple[str, ...]
 
 
+@lru_cache(16)  # One name is asked for several times in a row.
 def path_parts(name: str, with_extension: bool = True) -> _Parts:
     """Give a path's parts from the file's name upwards."""
-    path = PurePosixPath(unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold())
-    if with_extension and (path.suffix in VIDEO_EXTENSIONS or path.suffix in IMAGE_EXTENSIONS):
-        path = path.with_suffix("")
-    return tuple(part.strip() for part in reversed(path.parts))
+    path = unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold()
+    parts = [part for part in reversed(path.split("/")) if part not in ("", ".")]
+    if with_extension and parts:
+        stem, _, extension = parts[0].rpartition(".")
+        if stem and (f".{extension}" in VIDEO_EXTENSIONS or f".{extension}" in IMAGE_EXTENSIONS):
+            parts[0] = stem
+    if path.startswith("/"):
+        parts.append("/")
+    return tuple(map(str.strip, parts))
 
 
 def _shared(a: _Parts, b: _Parts) -> int:
@@ -30,22 +39,43 @@ class NameIndex:
 
     def __init__(self, headers: Mapping[str, Json], names: Iterable[str]) -> None:
         self._clips: dict[str, list[str]] = defaultdict(list)
-        self._by_file: dict[str, dict[str, tuple[_Parts, _Parts]]] = defaultdict(dict)
+        self._paths: dict[str, tuple[_Parts, _Parts]] = {}
+        """The parts of each id, and of its source."""
+        self._exactly: dict[_Parts, list[str]] = defaultdict(list)
+        self._ending_in: dict[_Parts, list[str]] = defaultdict(list)
         for clip, header in headers.items():
             for name in {clip, header["recording"]}:
                 self._clips[name].append(clip)
-                own = path_parts(name, with_extension=False)
-                self._by_file[own[0]][name] = (own, own[:1] + path_parts(header["source"])[1:])
+                if name not in self._paths:
+                    self._add(name, header["source"])
         self.doubtful: list[str] = []
         """The names with a folder that were matched by their last part alone."""
-        self._folders = {level for name in names for level in enumerate(path_parts(name))}
+        self._folders = {
+            level
+            for name in set(names)
+            if "/" in name or "\\" in name
+            for level in enumerate(path_parts(name))
+        }
+
+    def _add(self, name: str, source: str) -> None:
+        parts = path_parts(name, with_extension=False)
+        self._paths[name] = parts, parts[:1] + path_parts(source)[1:]
+        self._exactly[parts].append(name)
+        for length in range(1, len(parts) + 1):
+            self._ending_in[parts[:length]].append(name)
+
+    def _candidates(self, parts: _Parts) -> list[str]:
+        """Give the ids that end in the name or that it ends in. Thousands may share a file name."""
+        if parts in self._exactly:
+            return self._exactly[parts]
+        shorter = [key for n in range(1, len(parts)) for key in self._exactly.get(parts[:n], ())]
+        return shorter + self._ending_in.get(parts, [])
 
     def find(self, name: str, where: str) -> list[str]:
         """Give the clips of the one thing that `name` means, or none."""
         readings = dict.fromkeys([path_parts(name), path_parts(name, with_extension=False)])
         for parts in filter(None, readings):
-            candidates = self._by_file.get(parts[0], {})
-            fits = {key: self._fit(parts, *known) for key, known in candidates.items()}
+            fits = {key: self._fit(parts, *self._paths[key]) for key in self._candidates(parts)}
             if not any(fits.values()):
                 continue
             top = max(fits.values())

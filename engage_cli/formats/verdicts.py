@@ -1,8 +1,7 @@
 """One window's label, from the rows and the raters that bear on it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 from engage_cli.formats.classes import DROPPED
 from engage_cli.formats.common import Json
@@ -17,7 +16,7 @@ _TIED = "ties between raters, left out until `engage label --resolve` settles th
 _LEFT_OUT = {DROPPED: "clips of a dropped class", CANNOT_CODE: "clips that could not be coded"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Verdict:
     label: str | None
     votes: list[Vote]
@@ -36,24 +35,25 @@ def end_of(header: Json) -> float:
 def decide(key: str, header: Json, rows: list[tuple[str, Row]], notes: Json) -> Verdict:
     """Find the class that most raters gave to most of the clip, or note why there is none."""
     by_rater = defaultdict(list)
-    for label, row in rows:
-        by_rater[row.rater, row.resolves].append((label, row))
+    for entry in rows:
+        row = entry[1]
+        by_rater[row.rater, row.resolves].append(entry)
     votes, mixed, reason = [], False, UNLABELLED
-    for (rater, resolves), own in by_rater.items():
-        cover = _cover(header, own)
+    start, end = header["start"], end_of(header)
+    for (rater, resolves), given in by_rater.items():
+        cover = _cover(start, end, given)
         if cover is None:
-            places = some(sorted(row.where for _, row in own), 4)
+            places = some(sorted(row.where for _, row in given), 4)
             notes[CONTRADICTED].append(f"{key} ({places})")
             return Verdict(None, [], [])
-        uncoded = cover.pop(None, 0)
-        ranked = cover.most_common()
+        ranked, uncoded = cover
         mixed = mixed or len(ranked) > 1
-        if not ranked or ranked[0][1] < uncoded:
+        if not ranked or ranked[0][0] < uncoded:
             continue
-        if len(ranked) > 1 and ranked[0][1] == ranked[1][1]:
+        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
             reason = _EVEN
         else:
-            votes.append(Vote(rater, str(ranked[0][0]), resolves))
+            votes.append(Vote(rater, ranked[0][1], resolves))
     if mixed:
         notes[_MIXED].append(key)
     winner = majority(votes)
@@ -66,15 +66,27 @@ def decide(key: str, header: Json, rows: list[tuple[str, Row]], notes: Json) -> 
     return Verdict(None, votes, [])
 
 
-def _cover(header: Json, rows: list[tuple[str, Row]]) -> Counter[str | None] | None:
-    """Give the milliseconds of the clip that each label covers, or None if two overlap."""
-    start, end = header["start"], end_of(header)
-    spans = [(row.interval or (start, end), label) for label, row in rows]
-    edges = sorted({start, end, *(min(max(t, start), end) for span, _ in spans for t in span)})
-    cover: Counter[str | None] = Counter()
-    for a, b in pairwise(edges):
-        here = {label for (first, last), label in spans if first <= a and b <= last}
-        if len(here) > 1:
+def _cover(
+    start: float, end: float, rows: list[tuple[str, Row]]
+) -> tuple[list[tuple[int, str]], int] | None:
+    """Give the milliseconds that each label covers, most first, and those that none covers.
+
+    Give None if two labels overlap.
+    """
+    if len(rows) == 1:
+        label, row = rows[0]
+        if not row.interval or (row.interval[0] <= start and end <= row.interval[1]):
+            return [(round((end - start) * 1000), label)], 0
+    seconds: dict[str, float] = defaultdict(float)
+    reached, current = start, None
+    for (first, last), label in sorted((row.interval or (start, end), c) for c, row in rows):
+        first, last = max(first, start), min(last, end)
+        if first >= last:
+            continue
+        if first < reached and label != current:
             return None
-        cover[here.pop() if here else None] += round((b - a) * 1000)
-    return cover
+        if last > reached:
+            seconds[label] += last - max(first, reached)
+            reached, current = last, label
+    ranked = sorted(((round(s * 1000), label) for label, s in seconds.items()), reverse=True)
+    return ranked, round((end - start - sum(seconds.values())) * 1000)

@@ -21,6 +21,8 @@ def majority(votes: Iterable[Vote]) -> str | None:
     "Cannot code" wins only with more votes than any class, so it never makes a tie.
     """
     given = list(votes)
+    if given and all(vote.label == given[0].label for vote in given):
+        return given[0].label
     counts = Counter(vote.label for vote in [v for v in given if v.resolves] or given)
     unable = counts.pop(CANNOT_CODE, 0)
     most = max(counts.values(), default=0)

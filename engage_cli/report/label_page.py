@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from engage_cli.formats.table import fold
+from engage_cli.formats.text import decode_text
 from engage_cli.formats.votes import CANNOT_CODE
 from engage_cli.report.pages import TEMPLATES
 from engage_cli.runtime.errors import UsageError
@@ -35,10 +36,9 @@ def read_rubric(path: Path | None, classes: Sequence[str], tracks: bool) -> str:
         if set(map(fold, classes)) != set(LEVELS):
             return "There is no rubric for these classes. Give one with --rubric."
         return f"{_STUDENT if tracks else _CLASS}\n\n{_ON_TASK}"
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeError:
-        raise UsageError(f"{path} is not plain text. Save the rubric as text in UTF-8.") from None
+    if (text := decode_text(path.read_bytes())) is None:
+        raise UsageError(f"{path} is not plain text. Save the rubric as text in UTF-8.")
+    return text
 
 
 def page_files(

@@ -10,6 +10,8 @@ WINDOW_SECONDS = 120
 STUDENTS = 500
 LINE_BYTES = 64 * 2**20
 TABLE_BYTES = 100 * 2**20
+LABELLED_WINDOWS = 5_000_000
+"""Summed over a table's rows, so a window counts once for each row that covers it."""
 CLASSES = 1000
 
 

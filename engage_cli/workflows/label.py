@@ -9,9 +9,10 @@ from pathlib import Path
 
 from engage_cli.formats.classes import class_of
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import Row
+from engage_cli.formats.label_rows import Row, footage_cell, plain_row
 from engage_cli.formats.label_table import LabelTable
-from engage_cli.formats.labels import match_rows, name_tracks, report_notes
+from engage_cli.formats.labels import name_tracks, report_notes
+from engage_cli.formats.matching import match_rows
 from engage_cli.formats.table import fold
 from engage_cli.formats.verdicts import Verdict, decide
 from engage_cli.formats.votes import CANNOT_CODE, RANDOM, RESOLVE
@@ -45,7 +46,7 @@ class Plan:
         if not 2 <= len(set(map(fold, self.classes))) == len(self.classes) <= len(KEYS):
             raise UsageError(f"--classes needs 2 to {len(KEYS)} different names, as low,mid,high.")
         for name in self.classes:
-            if class_of(Row("", "", name, None, {}, ""), {}) in (None, "", CANNOT_CODE):
+            if class_of(plain_row("", name), {}) in (None, "", CANNOT_CODE):
                 raise UsageError(f"--classes: a table reads {name!r} as no class. Rename it.")
 
 
@@ -76,7 +77,8 @@ class Sitting:
         options: RunOptions | None = None,
     ) -> None:
         options = options or RunOptions()
-        self.plan, self.reporter, self.table = plan, options.reporter, LabelTable(Path(output))
+        self.plan, self.reporter = plan, options.reporter
+        self.table = LabelTable(Path(output), self.reporter)
         self._check(self.table.rows())
         self.windows = Windows(inputs, plan.tracks, plan.window, options)
         self.order = Order(self.windows.headers, plan.sample, plan.seed, self._summaries())
@@ -117,6 +119,7 @@ class Sitting:
         return stacked(found)
 
     def _read(self) -> _Progress:
+        self.table.restore()
         rows, headers = self.table.rows(), self.windows.headers
         notes: Json = defaultdict(list)
         found = match_rows(rows, self.windows.clips, {}, notes)
@@ -200,7 +203,8 @@ class Sitting:
             # Two decimals, since a spreadsheet's 2,953 could be thousands.
             end = max(header["start"] + header["seconds"], 0.01)
             cells.update(start=f"{header['start']:.2f}", end=f"{end:.2f}", label=label)
-            self.table.add({**cells, "rater": self.plan.rater.strip(), "offered": offer.reason})
+            cells.update(rater=self.plan.rater.strip(), offered=offer.reason)
+            self.table.add({**cells, "footage": footage_cell(header)})
             self._progress = self._read()
             self._recent.append(offer)
             self._queue.popleft()
@@ -230,8 +234,11 @@ class Sitting:
             return True
 
     def summary(self) -> str:
-        own = count(len(self._progress.own), "label")
-        return f"label: {self.table.path} has {own} of {self.plan.rater}."
+        with self._lock:
+            self._progress = self._read()
+        labels = count(len(self._progress.own), "label")
+        return f"label: {self.table.path} has {labels} of {self.plan.rater}."
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
+        self.table.restore()

@@ -1,0 +1,17 @@
+"""The text of a file that a person saved."""
+
+# A byte-order mark comes before these. Latin-1 fits any bytes, so the library never goes on to
+# guess, which it would do with whichever detector is installed.
+_ENCODINGS = ("utf-8", "windows-1252")
+_ANY_BYTES = "iso-8859-1"
+
+
+def decode_text(data: bytes) -> str | None:
+    """Read UTF-8, UTF-16 or Windows-1252. Give None for anything that is none of them."""
+    from bs4.dammit import UnicodeDammit
+
+    found = UnicodeDammit(data, user_encodings=[*_ENCODINGS, _ANY_BYTES])
+    text = found.unicode_markup
+    if text is None or "\0" in text or found.original_encoding == _ANY_BYTES:
+        return None
+    return text.replace("\ufeff", "")  # Files joined by `cat` keep their marks.
