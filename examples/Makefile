@@ -3,12 +3,14 @@
 #   make -f examples/Makefile RAW=videos LABELS=labels.csv GROUP=subject OUT=work
 #
 # An interrupted store is dated 1970, so Make runs its command again, which finishes it.
+# A new video under an old one's name is refused. REPLACE=--overwrite takes it in that one's place.
 
 RAW ?= raw
 LABELS ?= labels.csv
 GROUP ?= subject
 OUT ?= work
 FIT ?=
+REPLACE ?=
 
 SHELL := bash
 # A folder's date changes when a file is added to it or replaced. Spaces are escaped for Make.
@@ -18,21 +20,19 @@ STORES := $(OUT)/tubes.zarr $(OUT)/scene.zarr
 all: $(OUT)/cv/metrics.json $(OUT)/model.engage
 
 $(OUT)/clips: $(INPUTS)
-	engage normalize "$(RAW)" -o $@ > /dev/null
+	engage normalize "$(RAW)" -o $@ $(REPLACE) > /dev/null
 
 $(OUT)/flow.zarr: $(OUT)/clips
-	engage flow $< -o $@
+	engage flow $< -o $@ $(REPLACE)
 
 $(OUT)/scene.zarr: $(OUT)/clips
-	engage embed-scene $< -o $@
+	engage embed-scene $< -o $@ $(REPLACE)
 
-# Renamed only if the whole pipe succeeded. The Make of macOS has no .SHELLFLAGS for pipefail.
 $(OUT)/tracks.jsonl: $(OUT)/clips
-	set -o pipefail; engage detect $< | engage track > $@.part
-	mv $@.part $@
+	set -o pipefail; engage detect $< | engage track -o $@
 
 $(OUT)/tubes.zarr: $(OUT)/tracks.jsonl $(OUT)/flow.zarr
-	engage tubes $< --flow $(OUT)/flow.zarr -o $@
+	engage tubes $< --flow $(OUT)/flow.zarr -o $@ $(REPLACE)
 
 $(OUT)/cv/metrics.json: $(STORES) $(LABELS)
 	engage cv $(STORES) --labels $(LABELS) --group $(GROUP) $(FIT) -o $(OUT)/cv

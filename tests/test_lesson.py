@@ -20,7 +20,8 @@ def lines_of(path):
 
 
 def calm_then_busy(t):
-    return [10 + 4 * np.sin(5 * t) * (t > 20), 60]
+    """The calm half has a slight sway, since a picture that never changes is a frozen one."""
+    return [10 + 4 * np.sin(5 * t) * (t > 20), 60 + np.sin(5 * t)]
 
 
 @pytest.fixture

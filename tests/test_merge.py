@@ -79,7 +79,10 @@ def test_the_slurm_script_and_its_merge_equal_one_job(engage, quick, tmp_path):
         assert_same_store(f"OUTPUT/features/{name}", f"whole/{name}")
     assert files_in("OUTPUT/features")["tracks.jsonl"] == files_in("whole")["tracks.jsonl"]
     blocks("raw/a/1.mp4", 0.6, seed=7)
-    assert "3 already done" in engage("extract", "raw", "-o", "OUTPUT/features", *flags).err
+    assert (
+        "3 already done"
+        in engage("extract", "raw", "-o", "OUTPUT/features", *flags, "--overwrite").err
+    )
     assert files_in("OUTPUT/parts") == before
 
 
@@ -137,8 +140,10 @@ def test_an_empty_shard_shares_a_store(engage, quick, empty_first):
 def test_a_shard_whose_lines_never_came_is_not_done(engage):
     engage("flow", blocks("v.mp4", 0.5), "-o", "f.zarr")
     Path("none").touch()
-    said = engage("tubes", "none", "--flow", "f.zarr", "-o", "t.zarr", "--shard", "0/1").err
-    assert "without tracks" in said and not Path("t.zarr").exists()
+    said = engage(
+        "tubes", "none", "--flow", "f.zarr", "-o", "t.zarr", "--shard", "0/1", status=1
+    ).err
+    assert "lack clips of v" in said and not Path("t.zarr").exists()
 
 
 @pytest.mark.parametrize(

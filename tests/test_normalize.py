@@ -91,10 +91,8 @@ def test_running_again(engage, output):
     again = engage("normalize", "raw", "-o", output)
     assert again.out == first.out and "nothing new; 2 already done" in again.err
     blocks("raw/b.mp4", 0.8)
-    assert [line["seconds"] for line in engage("normalize", "raw", "-o", output).lines] == [
-        0.5,
-        0.8,
-    ]
+    replaced = engage("normalize", "raw", "-o", output, "--overwrite").lines
+    assert [line["seconds"] for line in replaced] == [0.5, 0.8]
     assert "other settings" in engage("normalize", "raw", "-o", output, "--size", 48, status=1).err
     lines = engage("normalize", "raw", "-o", output, "--size", 48, "--overwrite").lines
     assert [line["size"] for line in lines] == [[48, 32]] * 2

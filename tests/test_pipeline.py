@@ -93,7 +93,7 @@ def test_a_changed_recording_leaves_nothing_of_the_old_one(engage, quick):
     blocks("raw/lesson.mp4", 30), blocks("raw/other.mp4")
     engage("extract", "raw", "-o", "features")
     blocks("raw/lesson.mp4", 5, seed=1)
-    assert "1 clip, " in engage("extract", "raw", "-o", "features").err
+    assert "1 clip, " in engage("extract", "raw", "-o", "features", "--overwrite").err
     assert [line["clip"] for line in read("features/tracks.jsonl")] == ["lesson", "other"]
     assert sorted(contents("features/scene.zarr")) == ["lesson", "other"]
 
@@ -171,7 +171,7 @@ def test_what_a_job_leaves_out_is_named(engage, quick):
     Path("first.jsonl").write_text(Path("tracks.jsonl").read_text().splitlines()[0])
     assert (
         "without tracks (1): b"
-        in engage("tubes", "first.jsonl", "--flow", "flow.zarr", "-o", "t").err
+        in engage("tubes", "first.jsonl", "--flow", "flow.zarr", "-o", "t", "--partial").err
     )
     Path("raw/b.mp4").unlink()
     assert "whose video is gone: b" in engage("flow", "raw", "-o", "flow.zarr").err

@@ -36,10 +36,12 @@ def audit(
     Reports how much the official split, folds by --group and random folds leak, and whether frame
     rate, size, length or codec alone predicts the label.
     """
-    from engage_cli.formats import lines
+    from engage_cli.formats import extensions, lines
     from engage_cli.formats.csv_out import csv_text
     from engage_cli.workflows.audit import audit, describe_audit, is_groups_table
 
+    extensions.check_extension(output, extensions.TABLE)
+    extensions.check_extension(json, extensions.OBJECT)
     if output:
         lines.refuse_foreign(output, is_groups_table, "a table from audit")
     if json:

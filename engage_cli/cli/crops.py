@@ -15,6 +15,7 @@ def crops(
     output: shared.StoreOut,
     files: shared.LinesIn = None,
     video: step_flags.TrackedVideo = None,
+    partial: shared.Partial = False,
     *,
     settings: Any,
 ) -> None:
@@ -23,4 +24,4 @@ def crops(
     Stores an array (student, frame, y, x, rgb) for each clip. It shows people as the video does, so
     keep it as carefully. --of face needs the extra `pose`.
     """
-    step_flags.run_track_step("crops", settings, files, video, output, run)
+    step_flags.run_track_step("crops", settings, files, video, output, run, partial)

@@ -23,6 +23,8 @@ def demo(
     Draws the clips, runs extract, cv, train and run on them with the real networks, and shows
     the commands for your own video. Its scores say nothing about real classrooms.
     """
+    from engage_cli.formats.extensions import FOLDER, check_extension
     from engage_cli.workflows.demo import demo
 
+    check_extension(output, FOLDER)
     shared.print_rows(demo(output, seed, run))

@@ -15,6 +15,7 @@ def face(
     output: shared.StoreOut,
     files: shared.LinesIn = None,
     video: step_flags.TrackedVideo = None,
+    partial: shared.Partial = False,
     *,
     settings: Any,
 ) -> None:
@@ -23,4 +24,4 @@ def face(
     Stores an array (student, step, channel) for each clip. The channel `found` is 0 where there is
     no face. It needs the extra `pose`.
     """
-    step_flags.run_track_step("face", settings, files, video, output, run)
+    step_flags.run_track_step("face", settings, files, video, output, run, partial)

@@ -16,7 +16,10 @@ def measure(
     inputs: Annotated[
         list[Path], shared.argument("INPUT...", "Features from extract or run, stores, or videos.")
     ],
-    output: shared.LinesOut = None,
+    output: Annotated[
+        Path | None,
+        shared.output("FILE", "Write here, once whole. A name in .csv gets the table of run."),
+    ] = None,
     exclude: shared.Exclude = None,
     target: shared.Target = None,
     with_: step_flags.With = None,
@@ -27,8 +30,7 @@ def measure(
     engagement level. Broken tracks are rejoined by seat, and the camera's motion is taken out.
     Pose and face add facing the target, heads down and raised hands.
     """
-    from engage_cli.formats.lines import write_lines
-    from engage_cli.workflows.lesson import measure_inputs
+    from engage_cli.workflows.lesson import measure_inputs, write_timeline
 
     lines = measure_inputs(inputs, exclude or (), run, target, step_flags.further_steps(with_))
-    write_lines(lines, output, "timeline")
+    write_timeline(lines, output)

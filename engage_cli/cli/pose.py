@@ -17,6 +17,7 @@ def pose(
     output: shared.StoreOut,
     files: shared.LinesIn = None,
     video: step_flags.TrackedVideo = None,
+    partial: shared.Partial = False,
     *,
     settings: Any,
 ) -> None:
@@ -25,4 +26,4 @@ def pose(
     Stores an array (student, step, channel) for each clip, with x, y and confidence of the nose,
     eyes, ears, shoulders, elbows and wrists. blazepose needs the extra `pose`.
     """
-    step_flags.run_track_step("pose", settings, files, video, output, run)
+    step_flags.run_track_step("pose", settings, files, video, output, run, partial)

@@ -22,6 +22,7 @@ def report(
         list[Path] | None,
         shared.option(metavar="PATH", help="Link these recordings, so that a click plays them."),
     ] = None,
+    partial: shared.Partial = False,
 ) -> None:
     """Make one offline page of timelines, for a teacher to read and print.
 
@@ -30,4 +31,4 @@ def report(
     """
     from engage_cli.workflows.lesson_page import report
 
-    report(timelines or [], output, video or [], run.reporter)
+    report(timelines or [], output, video or [], run.reporter, partial)

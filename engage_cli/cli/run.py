@@ -25,7 +25,8 @@ def run(
 
     Writes timeline.jsonl, timeline.csv and report.html beside the features, which label, cv and
     train take too. Without a model the timeline has observable measures, which are no engagement
-    level. With one it gains the level and its uncertainty. Running again skips what is done.
+    level. With one it gains the level and its uncertainty. Running again skips what is done,
+    and keeps the earlier flags. --exclude none, --model none and --target auto drop them.
     """
     from engage_cli.workflows.lesson import run_lessons
 

@@ -61,7 +61,7 @@ Target = Annotated[
     option(
         metavar="WHERE",
         help="What students should face: camera, or X,Y,Z in metres right of, below and ahead of "
-        "it. Default: the point that their heads agree on.",
+        "it. Default: that of an earlier run, or `auto`, the point that their heads agree on.",
     ),
 ]
 Ray = Annotated[
@@ -71,20 +71,24 @@ Ray = Annotated[
         help="Work on the Ray cluster at HOST:PORT, or with local on all GPUs of this machine.",
     ),
 ]
+Partial = Annotated[
+    bool, option("--partial", help="The lines are meant to be only a part, as after head or grep.")
+]
 ModelFile = Annotated[Path | None, option("--model", metavar="MODEL", help="A model from train.")]
 Exclude = Annotated[
     list[str] | None,
     option(
         metavar="WHAT",
         help="Leave out a student's id, a region X1,Y1,X2,Y2 in pixels or shares of the frame, or "
-        "everyone `unseated`. May be repeated, and may begin with RECORDING:.",
+        "everyone `unseated`. May be repeated, and may begin with RECORDING:. It adds to what an "
+        "earlier run left out, which `none` drops.",
     ),
 ]
 
 _SHARED: dict[str, tuple[Any, Any, str | None, str]] = {
     "device": (str | None, None, "NAME", "cpu, cuda, cuda:N or mps. Default: the best there is."),
     "shard": (str | None, None, "I/N", "Do part I of N, counted from 0, split by recording."),
-    "overwrite": (bool, False, None, "Replace an output that was made with other settings."),
+    "overwrite": (bool, False, None, "Replace what was made with other settings or footage."),
     "fps": (float | None, None, "FPS", "The frame rate of raw streams that state none."),
     "seed": (int, 0, "N", "Has no effect, since nothing here is random."),
     "skip_bad": (bool, False, None, "Exit with 0, not 3, when inputs were rejected or damaged."),

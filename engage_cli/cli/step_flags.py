@@ -104,6 +104,7 @@ def run_track_step(
     videos: list[Path] | None,
     output: Path,
     run: RunOptions,
+    partial: bool,
 ) -> None:
     from engage_cli.formats.lines import read_lines
     from engage_cli.steps.per_track import run_on_tracks
@@ -111,4 +112,4 @@ def run_track_step(
 
     lines = read_lines(files or [], "tracks", allow_empty=bool(run.shard))
     sources = find_sources(videos or [], run.reporter)
-    run_on_tracks({name: output}, lines, settings, run, sources, files or ["-"])
+    run_on_tracks({name: output}, lines, settings, run, sources, files or ["-"], partial=partial)

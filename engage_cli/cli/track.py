@@ -30,7 +30,7 @@ def track(
     Ids carry into the next window of the same recording, and otherwise start at 1. In the default
     preset, and unless --n-init is given, two detections half a second apart also confirm a track.
     """
-    from engage_cli.formats import lines, mot
+    from engage_cli.formats import extensions, lines, mot
     from engage_cli.runtime.errors import UsageError
     from engage_cli.runtime.files import refuse_input_as_output
     from engage_cli.steps.track import track, track_mot
@@ -43,6 +43,7 @@ def track(
         lines.write_lines(track(detections, settings, run), output, "tracks")
     elif format.lower() == "mot" and len(sources) == 1:
         if output:
+            extensions.check_extension(output, extensions.MOT)
             lines.refuse_foreign(output, mot.is_track_file, "engage's MOT tracks")
         if not lines.write_text(track_mot(sources[0], fps, settings), output):
             run.reporter.warn("No track was confirmed. Are the scores below --start-score?")

@@ -3,16 +3,19 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 from engage_cli.formats.common import Json, format_name, header_of, kind_of
+from engage_cli.formats.extensions import LINES, check_extension
 from engage_cli.formats.line_checks import check_line
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import StrPath, replacing, writing
+
+_CLOSE = "}\n"
 
 
 def make_line(kind: str, header: Json, settings: Json, **fields: Any) -> Json:
@@ -117,7 +120,32 @@ def write_text(chunks: Iterable[str], output: Path | None) -> int:
     return written
 
 
+def _stream(texts: Iterable[str]) -> int:
+    """Write lines to stdout so that, until the last is out, what was written ends mid-line.
+
+    A reader sees the same end of input whether its writer finished or was killed. Holding each
+    line's close back until the next line begins is what lets it tell the two apart.
+    """
+    written = 0
+    held_back = ""
+    try:
+        for text in texts:
+            write_text([held_back + text.removesuffix(_CLOSE)], None)
+            held_back = _CLOSE
+            written += 1
+    except BaseException:
+        if held_back:  # The last line is sound. The one that should have followed is cut.
+            with suppress(BrokenPipeError, EngageError):
+                write_text([held_back + "{"], None)
+        raise
+    write_text([held_back], None)
+    return written
+
+
 def write_lines(lines: Iterable[Json], output: Path | None, kind: str) -> int:
-    if output is not None:
+    if output is not None and str(output) != "-":
+        check_extension(output, LINES)
         refuse_foreign(output, lambda path: first_kind(path) == kind, f"engage's {kind}")
+    elif not sys.stdout.isatty():
+        return _stream(map(dumps, lines))
     return write_text(map(dumps, lines), output)

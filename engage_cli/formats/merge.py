@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from engage_cli.formats import histograms, shards
+from engage_cli.formats import histograms, run_record, shards
 from engage_cli.formats.common import (
     Json,
     differences,
@@ -14,6 +14,7 @@ from engage_cli.formats.common import (
     shared_differences,
     unlike_settings,
 )
+from engage_cli.formats.extensions import FOLDER, STORE, check_extension
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.line_index import line_at, placed_lines
 from engage_cli.formats.lines import first_kind, write_text
@@ -38,10 +39,12 @@ def merge(
     paths = list({Path(given).resolve(): Path(given) for given in inputs}.values())
     parts = _parts(paths, reporter)
     _check_output(target, paths, overwrite)
+    check_extension(target, STORE if is_store(paths[0]) else FOLDER)
     stores = {name: _Stores(own, partial) for name, own in parts.items() if name not in _STREAMS}
     streams = {
         name: _places(own, _STREAMS[name]) for name, own in parts.items() if name in _STREAMS
     }
+    record = run_record.joined([path for path in paths if not is_store(path)])
     real, total = target.resolve(), sum(len(own.clips) for own in stores.values())
     with files.writing(target), files.scratch(real) as scratch:
         new = scratch / "new"
@@ -52,11 +55,15 @@ def merge(
                     advance(1, clip)
         for name, places in streams.items():
             write_text((line_at(*place) for place in places), new / name)
+        if record:
+            run_record.write_record(new, record)
+        os.sync()  # Once for all: syncing each link takes ten times as long as making it.
         with files.locked(real.parent):
             _check_output(target, paths, overwrite)
             if real.exists():
                 real.replace(scratch / "old")
             new.replace(real)
+            files.sync(real.parent)
     clips = {clip for own in stores.values() for clip in own.clips}
     reporter.note(f"merge: {count(len(clips), 'clip')} from {count(len(paths), 'input')}")
 
@@ -88,7 +95,9 @@ def _parts(paths: list[Path], reporter: Reporter) -> dict[str, list[Path]]:
             raise UsageError(f"{path} holds no store. Give the outputs of the shards themselves.")
         for name in sorted(stores):
             Store(path / name)  # An unfinished one is the cause of whatever else is lacking.
-        if not is_store(path) and (rest := {p.name for p in _shown(path)} - members[path]):
+        if not is_store(path) and (
+            rest := {p.name for p in _shown(path)} - members[path] - {run_record.FILE}
+        ):
             reporter.warn(f"{path} also holds {some(sorted(rest))}, which merge leaves out.")
     names = sorted(set().union(*members.values()))
     for path, own in members.items():
@@ -113,7 +122,9 @@ def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
         what, ours = f"a {kind} store", _is_ours(real) and kind_of(read_attributes(real)) == kind
     else:
         what = "a folder of features and nothing else"
-        ours = real.is_dir() and all(map(_is_ours, real.iterdir()))
+        ours = real.is_dir() and all(
+            _is_ours(path) or run_record.is_record(path) for path in real.iterdir()
+        )
     if not ours:
         raise EngageError(f"{output} exists and is not {what}. Choose another output.")
     if not overwrite:

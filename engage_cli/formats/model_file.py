@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from engage_cli.formats.common import Json, check_format, format_name
+from engage_cli.formats.extensions import MODEL, check_extension
 from engage_cli.formats.lines import refuse_foreign
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import replacing
@@ -48,6 +49,7 @@ def read_model(path: Path) -> tuple[Json, dict[str, NDArray[Any]]]:
 
 def check_model_output(path: Path) -> None:
     refuse_foreign(path, is_model, "a model")
+    check_extension(path, MODEL)
 
 
 def write_model(path: Path, description: Json, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -73,6 +73,14 @@ def walk_clips(node: Path, prefix: str = "") -> Iterator[tuple[str, Json]]:
             yield from walk_clips(child, f"{prefix}{child.name}/")
 
 
+def lacks_tracks(store: Path, recordings: Sequence[str]) -> EngageError:
+    return EngageError(
+        f"{store} is unfinished: the tracks that it was given lack clips of {some(recordings)}, "
+        "as when a command before it fails. Run its command again on all the tracks, or with "
+        "--partial if a part is meant."
+    )
+
+
 class Store:
     """A store of one of `kinds`, or of any kind if none is given."""
 
@@ -93,6 +101,9 @@ class Store:
             job["input"] + (f" (shard {job['shard']})" if job["shard"] else "")
             for job in root.get("unfinished", [])
         ]
+        lacking = [name for job in root.get("unfinished", []) for name in job.get("lacking", [])]
+        if lacking and not allow_unfinished:
+            raise lacks_tracks(path, lacking)
         if self.unfinished and not allow_unfinished:
             raise EngageError(
                 f"{path} is unfinished: the command that writes it from {some(self.unfinished)} "

@@ -14,6 +14,7 @@ from engage_cli.formats.common import (
     format_name,
 )
 from engage_cli.formats.store import METADATA
+from engage_cli.runtime.files import publish
 
 _CHUNK_BYTES = 16 * 2**20
 
@@ -46,6 +47,14 @@ def write_group(path: Path, attrs: Json) -> None:
     path.mkdir(exist_ok=True)
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
     (path / METADATA).write_text(json.dumps(metadata, indent=2))
+
+
+def set_source(clip: Path, source: str, temporary: Path) -> None:
+    """Record where a clip's video now is, in a new file: a merged store may share the old one."""
+    metadata = json.loads((clip / METADATA).read_bytes())
+    metadata["attributes"]["source"] = source
+    temporary.write_text(json.dumps(metadata, indent=2))
+    publish(temporary, clip / METADATA)
 
 
 def root_attributes(kind: str, settings: Json, **state: object) -> Json:

@@ -2,13 +2,15 @@
 
 A clip is built in a scratch folder beside the store and renamed in. The root's `unfinished`
 attribute lists the inputs whose job has begun and not ended, and `shards` the shards that ended.
+A job whose lines stopped short stays listed, with the recordings that it is `lacking`.
 """
 
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -22,27 +24,35 @@ from engage_cli.formats.common import (
     other_settings,
     shared_differences,
 )
-from engage_cli.formats.store import MAIN, METADATA, Entry, read_attributes, walk_clips
-from engage_cli.formats.store_nodes import root_attributes, save_array, write_group
+from engage_cli.formats.extensions import STORE, check_extension
+from engage_cli.formats.footage import has_moved, refuse_other_recording, same_original
+from engage_cli.formats.results import retire_results
+from engage_cli.formats.store import (
+    MAIN,
+    METADATA,
+    Entry,
+    lacks_tracks,
+    read_attributes,
+    walk_clips,
+)
+from engage_cli.formats.store_nodes import root_attributes, save_array, set_source, write_group
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError
+from engage_cli.runtime.reporter import Reporter
 from engage_cli.runtime.shard import Shard
 
-
-def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
-    """Tell a changed input, which is redone, from another one that has the same id."""
-    if held["source"] != header["source"] and held["footage"] != header["footage"]:
-        raise InputError(
-            header["source"],
-            f"has the id {header['recording']!r}, which in {where} belongs to {held['source']}. "
-            "Give a folder above both, or replace it with --overwrite",
-        )
+_MEASURED = ("tubes", "scene", "pose", "face")
+"""The kinds of store on which the timeline in their folder rests."""
 
 
-def has_moved(held: Json, header: Json) -> bool:
-    """Say whether `held` is the header's recording under a name that it no longer has."""
-    renamed = held["footage"] == header["footage"] and held["recording"] != header["recording"]
-    return renamed and not Path(held["source"]).exists()
+@dataclass(frozen=True)
+class Coverage:
+    """How far the lines that a job was given cover their recordings."""
+
+    whole: Set[str] = frozenset()
+    lacking: Set[str] = frozenset()
+    partial: bool = False
+    """The user means a part, so the store is finished all the same."""
 
 
 class StoreWriter:
@@ -63,8 +73,10 @@ class StoreWriter:
         overwrite: bool = False,
         current: Collection[str] = (),
         provisional: bool = False,
+        reporter: Reporter | None = None,
     ) -> None:
         files.refuse_input_as_output(path, inputs)
+        check_extension(path, STORE)
         self.path = path
         self.kind = kind
         self.settings = settings
@@ -76,6 +88,13 @@ class StoreWriter:
         self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
         self._held: dict[str, dict[str, Json]] = defaultdict(dict)
         self._named: dict[str, set[str]] = defaultdict(set)
+        self.claimed: dict[str, Json] = {}
+        """The header of each recording that this job has read."""
+        self.replaced: set[str] = set()
+        """The ids that no longer name the footage that was stored under them."""
+        self._reporter = reporter or Reporter()
+        self._retired = kind not in _MEASURED or path.name != f"{kind}.zarr"
+        self._coverage = Coverage()
         self._stack = ExitStack()
         self._existing()
 
@@ -98,6 +117,8 @@ class StoreWriter:
     def __enter__(self) -> Self:
         with files.writing(self.path), ExitStack() as stack:
             self._scratch = stack.enter_context(files.scratch(self._root))
+            if self._existing() is None:
+                self._before_change()
             with files.locked(self._root.parent):
                 self._begin()
                 for clip, attrs in walk_clips(self._root):
@@ -106,7 +127,7 @@ class StoreWriter:
         return self
 
     def _begin(self) -> None:
-        jobs = [{"input": given, "shard": self._shard} for given in self._inputs]
+        jobs = self._jobs()
         if root := self._existing():
             files.backdate(self._root)
             known = root.get("unfinished", [])
@@ -122,16 +143,51 @@ class StoreWriter:
         state = {"provisional": self._provisional, "unfinished": jobs}
         write_group(new, root_attributes(self.kind, self.settings, **state))
         files.backdate(new)
-        new.replace(self._root)
+        files.publish(new, self._root)
+
+    def _before_change(self) -> None:
+        """Called without the folder's lock, which writing a file there takes."""
+        if not self._retired:
+            retire_results(self.path.parent, self._reporter)
+            self._retired = True
+
+    def account(self, coverage: Coverage) -> None:
+        """Say what the job's lines covered. If they fell short, leaving the block raises."""
+        self._coverage = coverage
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        lacking = [] if self._coverage.partial else sorted(self._coverage.lacking)
         with self._stack, files.writing(self.path), files.locked(self._root.parent):
-            if kind is None:
-                root = read_attributes(self._root) or {}
-                jobs = [job for job in root.get("unfinished", []) if not self._completes(job)]
-                self._update(root, unfinished=jobs, shards=self._with_own(root.get("shards", {})))
-            else:
+            if kind is not None and not lacking:
                 files.backdate(self._root)
+                return
+            root = read_attributes(self._root) or {}
+            jobs = [left for job in root.get("unfinished", []) if (left := self._left_of(job))]
+            done = root.get("shards", {})
+            if lacking:
+                short = [{**job, "lacking": lacking} for job in self._jobs()]
+                jobs += [job for job in short if job not in jobs]
+            self._update(root, unfinished=jobs, shards=done if lacking else self._with_own(done))
+        if lacking and kind is None:
+            raise lacks_tracks(self.path, lacking)
+
+    def _jobs(self) -> list[Json]:
+        return [{"input": given, "shard": self._shard} for given in self._inputs]
+
+    def _left_of(self, job: Json) -> Json | None:
+        """Give what remains of an unfinished job now that this one has ended."""
+        if "lacking" not in job:
+            return None if self._completes(job) else job
+        if self._coverage.partial and self._shard in (None, job["shard"]):
+            return None
+        # Every pipe is the input "-", so one that ends must not vouch for half of another's lesson.
+        lacking = [
+            name
+            for name in job["lacking"]
+            if name not in self._coverage.whole | self._coverage.lacking
+            and (self._held.get(name) or not self._completes(job))
+        ]
+        return {**job, "lacking": lacking} if lacking else None
 
     def _completes(self, job: Json) -> bool:
         given = Path(job["input"])
@@ -150,7 +206,7 @@ class StoreWriter:
         state = {key: root.get(key) for key in ("provisional", "shards")} | changes
         new = self._temporary()
         write_group(new, root_attributes(self.kind, root.get("settings", self.settings), **state))
-        (new / METADATA).replace(self._root / METADATA)
+        files.publish(new / METADATA, self._root / METADATA)
         (files.backdate if state["unfinished"] else files.touch)(self._root)
 
     def _temporary(self) -> Path:
@@ -177,23 +233,42 @@ class StoreWriter:
         same = held is not None and held["footage"] == header["footage"]
         return same and held is not None and basis in (None, held["basis"])
 
+    def check(self, header: Json) -> None:
+        """Refuse a recording whose id is that of other stored footage, unless overwriting."""
+        for held in () if self.overwrite else self._held.get(header["recording"], {}).values():
+            refuse_other_recording(held, header, self.path)
+
     def claim(self, header: Json) -> None:
-        """Remove the clips of an earlier version of the header's recording, or of its old name.
+        """Make the store's account of a recording the header's: its footage, name and path.
 
         A video that is moved to another class's folder would otherwise be in both.
         """
-        for recording in {header["recording"], *self._named[header["footage"]]}:
-            held = self._held.get(recording, {})
-            for clip, own in list(held.items()):
-                changed = recording == header["recording"] and own["footage"] != header["footage"]
-                if changed and not self.overwrite:
-                    refuse_other_recording(own, header, self.path)
-                if changed or (recording not in self._current and has_moved(own, header)):
-                    with files.writing(self.path), files.locked(self._root.parent):
-                        if (self._root / clip).exists():
-                            self._discard(self._root / clip)
-                        files.backdate(self._root)
-                    del held[clip]
+        self.check(header)
+        name = header["recording"]
+        for clip, held in list(self._held.get(name, {}).items()):
+            if not same_original(held["footage"], header["footage"]):
+                self.replaced.add(name)
+            if held["footage"] != header["footage"]:
+                self._drop(name, clip)
+            elif held["source"] != header["source"]:
+                with files.writing(self.path), files.locked(self._root.parent):
+                    set_source(self._root / clip, header["source"], self._temporary())
+                held["source"] = header["source"]
+        for old_name in self._named[header["footage"]] - {name}:
+            for clip, held in list(self._held[old_name].items()):
+                if old_name not in self._current and has_moved(held, header):
+                    self.replaced.add(old_name)
+                    self._drop(old_name, clip)
+        self.claimed[name] = header
+
+    def _drop(self, recording: str, clip: str) -> None:
+        with files.writing(self.path):
+            self._before_change()
+            with files.locked(self._root.parent):
+                if (self._root / clip).exists():
+                    self._discard(self._root / clip)
+                files.backdate(self._root)
+        del self._held[recording][clip]
 
     def orphans(self) -> list[str]:
         """Name the stored recordings that were among this job's inputs and have been deleted."""
@@ -228,6 +303,7 @@ class StoreWriter:
         with files.writing(self.path):
             try:
                 yield new
+                self._before_change()
                 with files.locked(self._root.parent):
                     self._commit(new, header)
             finally:
@@ -241,7 +317,7 @@ class StoreWriter:
             if attrs is None:
                 group = self._temporary()
                 write_group(group, {})
-                group.replace(self._root / parent)
+                files.publish(group, self._root / parent)
             elif "clip" in attrs:
                 raise self._clash(header, f"lies inside the clip of {attrs['source']}")
         held = read_attributes(target)
@@ -251,7 +327,7 @@ class StoreWriter:
             if "clip" in held and not self.overwrite:
                 refuse_other_recording(held, header, self.path)
             self._discard(target)
-        new.replace(target)
+        files.publish(new, target)
         files.backdate(self._root)
 
     def _clash(self, header: Json, cause: str) -> InputError:

@@ -1,5 +1,6 @@
 """Writing that survives being killed: build aside, then rename."""
 
+import errno
 import fcntl
 import glob
 import hashlib
@@ -97,13 +98,38 @@ def writing(target: Path) -> Iterator[None]:
         ) from error
 
 
+def sync(path: Path) -> None:
+    """Wait until a file, or the list of a folder's names, is on disk."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some file systems cannot.
+            raise
+    finally:
+        os.close(handle)
+
+
+def _sync_tree(path: Path) -> None:
+    for child in path.iterdir() if path.is_dir() else ():
+        _sync_tree(child)
+    sync(path)
+
+
+def publish(new: Path, target: Path) -> None:
+    """Rename a whole file or folder into place, so that even a power cut leaves it whole."""
+    _sync_tree(new)
+    new.replace(target)
+    sync(target.parent)
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Give a path to write, which takes the place of `target` once it is whole."""
     real = target.resolve()
     with writing(target), scratch(real) as folder:
         yield folder / "new"
-        (folder / "new").replace(real)
+        publish(folder / "new", real)
 
 
 def backdate(folder: Path) -> None:

@@ -5,31 +5,36 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from engage_cli.formats.run_record import split_recording
 from engage_cli.runtime.arrays import Mask
 from engage_cli.runtime.errors import UsageError, some
 from engage_cli.steps.seats import Seating
 from engage_cli.steps.windows import Window
 
 
+def is_student(what: str) -> bool:
+    return bool(re.fullmatch(r"#?\d+", what))
+
+
 class Exclusion:
     def __init__(self, texts: Sequence[str] = ()) -> None:
         self.texts = list(texts)
-        self.unseated = False
+        self._unseated: set[str] = set()
         self._regions: dict[str, tuple[str, list[float]]] = {}
         self._students: dict[str, tuple[str, int]] = {}
         self._used: set[str] = set()
         for text in texts:
-            recording, _, rest = text.strip().rpartition(":")
-            words = re.split(r"[,;\s]+", rest.strip())
-            if text.strip().casefold() == "unseated":
-                self.unseated = True
-            elif len(words) == 1 and re.fullmatch(r"#?\d+", words[0]):
-                self._students[text] = recording, int(words[0].lstrip("#"))
+            recording, what = split_recording(text)
+            if what.casefold() == "unseated":
+                self._unseated.add(recording)
+            elif is_student(what):
+                self._students[text] = recording, int(what.lstrip("#"))
             else:
-                self._regions[text] = recording, _region(text, words)
+                self._regions[text] = recording, _region(text, re.split(r"[,;\s]+", what))
 
     def check(self, recordings: Collection[str]) -> None:
-        for name, _ in (*self._students.values(), *self._regions.values()):
+        named = (name for name, _ in (*self._students.values(), *self._regions.values()))
+        for name in (*named, *self._unseated):
             if name and name not in recordings:
                 raise UsageError(
                     f"--exclude names {name}, but there is {some(sorted(recordings))}."
@@ -57,7 +62,8 @@ class Exclusion:
             if name in names and own.any():
                 out |= own
                 self._used.add(text)
-        return out | (self.unseated & ~np.isin(seating.students, list(seating.seats)))
+        unseated = not self._unseated.isdisjoint(names)
+        return out | (unseated & ~np.isin(seating.students, list(seating.seats)))
 
     @property
     def unused(self) -> list[str]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.derived import Derived
+from engage_cli.formats.extensions import FOLDER, check_extension
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.lines import read_lines
 from engage_cli.formats.store import Store, is_store, read_attributes
@@ -48,6 +50,8 @@ class _Folder:
             self.journal = TrackJournal(path / TRACKS, own, overwrite)
 
     def plan(self, recording: Recording, clips: list[Clip]) -> dict[str, list[Json]]:
+        for store in self.stores.values():
+            store.check(recording.header)
         for store in self.stores.values():
             store.claim(recording.header)
         journal, (start, end) = self.journal, self.span
@@ -97,6 +101,7 @@ def extract(
     path, options = Path(output), options or RunOptions()
     if is_store(path) or (path.exists() and not path.is_dir()):
         raise EngageError(f"{path} exists and is not a folder of features. Choose another output.")
+    check_extension(path, FOLDER)
     # With a cluster this process only plans and writes, so it leaves the GPUs to the workers.
     here = replace(options, device="cpu") if options.ray else options
     later = {kind: path / f"{kind}.zarr" for kind in FURTHER if kind in kinds}
@@ -114,10 +119,9 @@ def extract(
         _first_pass(path, folder, extraction, pool, announce)
         if later:
             files.backdate(path)
-            own = {source.id for source in runner.sources}
             lines = read_lines([path / TRACKS], "tracks", allow_empty=True)
-            mine = (line for line in lines if line["recording"] in own)
-            run_on_tracks(later, mine, settings, here, runner.sources, inputs, pool)
+            mine = (line for line in lines if line["recording"] in folder.last.claimed)
+            run_on_tracks(later, mine, settings, here, runner.sources, inputs, pool, partial=True)
             files.touch(path)
 
 
@@ -140,6 +144,9 @@ def _first_pass(
                 files.backdate(path)
             if folder.journal:
                 folder.journal.finish(folder.is_current)
+            derived = Derived(folder.last.claimed, folder.last.replaced, runner.options.overwrite)
+            with folder.journal.holding() if folder.journal else nullcontext():
+                derived.follow(path, [store.path for store in folder.stores.values()])
     except BaseException:
         files.backdate(path)
         raise

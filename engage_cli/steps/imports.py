@@ -127,7 +127,8 @@ def import_files(
     kind = str(next(iter(kinds)))
     settings[kind] = {"imported": "openface" if kind == "face" else name}
     read, done, width = _faces if kind == "face" else _embedding, 0, None
-    store = StoreWriter(Path(output), kind, settings, inputs, options.shard, options.overwrite)
+    job = inputs, options.shard, options.overwrite
+    store = StoreWriter(Path(output), kind, settings, *job, reporter=options.reporter)
     with store, options.reporter.progress("import", len(sources)) as advance:
         for source in (source for source in sources if options.holds(_id(source))):
             with options.reporter.catching():

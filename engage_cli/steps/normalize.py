@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli.formats.common import Json, differences, format_name, other_settings
+from engage_cli.formats.extensions import FOLDER, check_extension
+from engage_cli.formats.footage import has_moved, refuse_other_recording
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.store import read_attributes
 from engage_cli.formats.store_nodes import create_array
-from engage_cli.formats.store_writer import StoreWriter, has_moved, refuse_other_recording
+from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock
 from engage_cli.steps.options import RunOptions
@@ -34,6 +37,7 @@ class _Videos:
         files.refuse_input_as_output(folder, runner.inputs)
         if folder.exists() and not folder.is_dir():
             raise EngageError(f"{folder} exists and is not a folder. Choose another output.")
+        check_extension(folder, FOLDER)
         self.folder, self.settings, self.overwrite = folder, settings, runner.options.overwrite
         inputs = {source.path.resolve() for source in runner.sources}
         for path in (self.path(source.id) for source in runner.sources):
@@ -72,7 +76,20 @@ class _Videos:
         if held and not self.overwrite:
             refuse_other_recording(held, recording.header, self.folder)
         same = held and (held["footage"], held["settings"]) == (recording.footage, self.settings)
-        return held if same else None
+        if not held or not same:
+            return None
+        return held if held["source"] == recording.source else self._relocate(recording, held)
+
+    def _relocate(self, recording: Recording, held: Json) -> Json:
+        """Record the original's new path, in a copy, since a kill must leave the file whole."""
+        target, new = self.path(recording.id), self.scratch / f"{id(recording)}.moved.mp4"
+        origin = {**held, "source": recording.source}
+        with files.writing(target):
+            shutil.copyfile(target, new)
+            append_origin(new, origin)  # The last record is the one that counts.
+            files.publish(new, target)
+            files.backdate(self.folder)
+        return origin
 
     def write(self, plan: Resampled) -> Iterator[None]:
         target, new = self.path(plan.recording.id), self.scratch / f"{id(plan)}.mp4"
@@ -82,7 +99,7 @@ class _Videos:
             attrs = {"format": format_name("frames"), **plan.origin(), "settings": self.settings}
             append_origin(new, attrs)
             target.parent.mkdir(parents=True, exist_ok=True)
-            new.replace(target)
+            files.publish(new, target)
             for path, held in self._copies.get(plan.recording.footage, []):
                 if has_moved(held, attrs) and path == self.path(held["recording"]):
                     path.unlink(missing_ok=True)

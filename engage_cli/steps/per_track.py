@@ -1,15 +1,16 @@
 """The second decode, for the steps that run once the tracks are known."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from engage_cli.formats.common import Json, differences, header_of
-from engage_cli.formats.store import Entry
-from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.formats.extensions import STORE, check_extension
+from engage_cli.formats.store import Entry, lacks_tracks
+from engage_cli.formats.store_writer import Coverage, StoreWriter
 from engage_cli.runtime.errors import InputError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.pool import Pool
@@ -23,6 +24,7 @@ from engage_cli.steps.tubes import basis_of, other_tracks
 from engage_cli.video.clips import Clip
 from engage_cli.video.find import Source, recorded_sources
 from engage_cli.video.recording import Recording
+from engage_cli.video.sample import is_sound
 
 
 def further_step(name: str, settings: Json | None, device: str | None) -> Step:
@@ -77,13 +79,19 @@ def run_on_tracks(
     videos: Sequence[Source] = (),
     inputs: Sequence[StrPath] = ("-",),
     pool: Pool | None = None,
+    partial: bool = False,
 ) -> None:
     """Run the named steps into their stores, on one decode. `inputs` names the lines' origin.
 
-    The video is at each line's `source`, unless it is among `videos`.
+    The video is at each line's `source`, unless it is among `videos`. Unless `partial`, the stores
+    are finished only once they have every sound window of the lines' recordings.
     """
+    for output in steps.values():
+        check_extension(Path(output), STORE)
     options, by_clip = options or RunOptions(), {line["clip"]: line for line in lines}
     if not by_clip:
+        if not partial and (lacking := [one.id for one in videos if options.holds(one.id)]):
+            raise lacks_tracks(Path(next(iter(steps.values()))), lacking)
         for name, output in steps.items() if options.shard else ():
             _write_empty(further_step(name, settings, options.device), output, options, inputs)
         return
@@ -104,6 +112,18 @@ def run_on_tracks(
     for clip, line in by_clip.items():
         waiting.get(line["recording"], {})[clip] = line
 
+    whole: set[str] = set()
+    short: set[str] = set()
+
+    def is_whole(clips: list[Clip], wanted: Mapping[str, Json], footage: str) -> bool:
+        """A damaged window has no tracks. One that the stores have needs none."""
+        absent = (clip for clip in clips if clip.id not in wanted)
+        return partial or not any(
+            is_sound(clip)
+            for clip in absent
+            if not all(store.has({**clip.header, "footage": footage}) for store in stores.values())
+        )
+
     def plan(recording: Recording, clips: list[Clip]) -> dict[str, Json]:
         wanted = waiting[recording.id]
         first = next(iter(wanted.values()))
@@ -114,9 +134,10 @@ def run_on_tracks(
         if unknown := sorted(set(wanted) - {clip.id for clip in clips}):
             options.reporter.problem(InputError(recording.path, f"has no clip {some(unknown)}"))
         for line in wanted.values():
-            line["footage"] = footage
+            line.update(footage=footage, source=recording.source)
         for store in stores.values():
             store.claim(first)
+        (whole if is_whole(clips, wanted, footage) else short).add(recording.id)
         bases = {c.id: (wanted[c.id], basis_of(wanted[c.id])) for c in clips if c.id in wanted}
         done = {c for c in bases if all(store.has(*bases[c]) for store in stores.values())}
         return {clip: wanted[clip] for clip in bases if clip not in done}
@@ -124,8 +145,10 @@ def run_on_tracks(
     with ExitStack() as stack:
         for store in stores.values():
             stack.enter_context(store)
-        make = partial(_TrackPass, names, made.settings)
+        make = functools.partial(_TrackPass, names, made.settings)
         for entries in spread.results(runner, made, make, plan, pool):
             for name, store in stores.items():
                 with options.reporter.catching():
                     store.write(entries[name])
+        for store in stores.values():
+            store.account(Coverage(whole, short, partial))

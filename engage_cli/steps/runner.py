@@ -60,7 +60,14 @@ class Runner:
     def writer(self, output: StrPath, kind: str, settings: Json) -> StoreWriter:
         options, current = self.options, {source.id for source in self._found}
         return StoreWriter(
-            Path(output), kind, settings, self.inputs, options.shard, options.overwrite, current
+            Path(output),
+            kind,
+            settings,
+            self.inputs,
+            options.shard,
+            options.overwrite,
+            current,
+            reporter=options.reporter,
         )
 
     def work(self, plan: Callable[[Recording], Iterable[Task]], depth: int) -> Iterator[Item]:

@@ -9,13 +9,13 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engage_cli.formats.common import Json, differences, header_of, other_settings
 from engage_cli.formats.line_index import line_at, placed_lines
 from engage_cli.formats.lines import dumps, first_kind, refuse_foreign, write_text
-from engage_cli.runtime.files import locked, writing
+from engage_cli.runtime.files import locked, publish, writing
 
 
 class TrackJournal:
@@ -53,7 +53,9 @@ class TrackJournal:
         return self._entry(header).exists()
 
     def detections(self, header: Json) -> Json:
-        return dict(json.loads(self._entry(header).read_bytes().splitlines()[1]))
+        """The video may have moved since, which must not make the tracker start afresh."""
+        line = json.loads(self._entry(header).read_bytes().splitlines()[1])
+        return {**line, "source": header["source"]}
 
     def add(self, tracks: Json, detections: Json) -> None:
         entry = self._entry(tracks)
@@ -61,13 +63,19 @@ class TrackJournal:
             self._folder.mkdir(exist_ok=True)
             new = entry.with_suffix(f".{os.getpid()}")
             new.write_text(dumps(tracks) + dumps(detections))
-            new.replace(entry)
+            publish(new, entry)
         self._mine.add(entry)
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Keep other jobs from replacing the file."""
+        self._folder.mkdir(exist_ok=True)
+        with locked(self._folder):
+            yield
 
     def finish(self, is_current: Callable[[Json], bool]) -> None:
         """Merge this job's lines into the file, and drop those of clips that are gone."""
-        self._folder.mkdir(exist_ok=True)
-        with locked(self._folder):
+        with self.holding():
             places = {
                 header["clip"]: ((header["recording"], header["start"]), path, offset)
                 for path in (self.path, *sorted(self._mine))

@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from engage_cli.formats.common import Json, differences, header_of
-from engage_cli.formats.store import Entry, Store, read_attributes, walk_clips
-from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.formats.extensions import STORE, check_extension
+from engage_cli.formats.store import Entry, Store, lacks_tracks, read_attributes, walk_clips
+from engage_cli.formats.store_writer import Coverage, StoreWriter
 from engage_cli.runtime.errors import EngageError, InputError, count, some
 from engage_cli.runtime.files import StrPath, refuse_input_as_output
 from engage_cli.steps.options import RunOptions
@@ -44,10 +45,15 @@ def tubes(
     settings: Json | None = None,
     options: RunOptions | None = None,
     inputs: Sequence[StrPath] = ("-",),
+    partial: bool = False,
 ) -> None:
-    """Write each line's tokens to a store. `inputs` names where the lines come from."""
+    """Write each line's tokens to a store. `inputs` names where the lines come from.
+
+    The store is finished only once every clip of the flow has had a line, unless `partial`.
+    """
     options, flows = options or RunOptions(), Store(Path(flow), "flow")
     refuse_input_as_output(Path(output), [flow])
+    check_extension(Path(output), STORE)
     own = resolve(settings, "tubes", preset=flows.settings["preset"])["tubes"]
     store, done, skipped, seen = None, 0, 0, set()
     # Without their fingerprints, which would grow with the length of the footage.
@@ -57,7 +63,21 @@ def tubes(
 
     def writer(combined: Json, provisional: bool = False) -> StoreWriter:
         job = inputs, options.shard, options.overwrite, current
-        return StoreWriter(Path(output), "tubes", combined, *job, provisional)
+        return StoreWriter(Path(output), "tubes", combined, *job, provisional, options.reporter)
+
+    def without_tracks() -> list[Json]:
+        wanted = (h for h in headers if options.holds(h["recording"]) and h["clip"] not in seen)
+        return [header for header in wanted if not (store and store.has(header))]
+
+    def account() -> None:
+        left = without_tracks()
+        lacking = {header["recording"] for header in left}
+        if left and not partial:
+            from engage_cli.steps.damage import all_damaged  # Only this needs a decoder.
+
+            lacking = set() if all_damaged(left, flows.settings) else lacking
+        if store:
+            store.account(Coverage(set(filter(options.holds, current)) - lacking, lacking, partial))
 
     with ExitStack() as stack:
         for line in lines:
@@ -67,6 +87,7 @@ def tubes(
             combined = _combine(line, flows, own)
             if store is None:
                 store = stack.enter_context(writer(combined))
+                stack.callback(account)  # Also when a cut line ends the job.
             elif change := differences(combined, store.settings):
                 raise other_tracks(line["clip"], change)
             with options.reporter.catching():
@@ -79,14 +100,13 @@ def tubes(
                     continue
                 store.write(tubes_entry({**line, **header}, flows.read(line["clip"]), own))
                 done += 1
-        # If the shard has flow, no lines mean that a command upstream failed. It is then not done.
-        if options.shard and store is None and not any(map(options.holds, current)):
+        if options.shard and store is None:
+            # If the shard has flow, no lines mean that a command upstream failed.
+            if not partial and (lacking := sorted(filter(options.holds, current))):
+                raise lacks_tracks(Path(output), lacking)
             stack.enter_context(writer(part({**flows.settings, "tubes": own}, *STEPS), True))
-    wanted = (header for header in headers if options.holds(header["recording"]))
-    if left := [
-        h["clip"] for h in wanted if h["clip"] not in seen and not (store and store.has(h))
-    ]:
-        options.reporter.warn(f"clips of {flow} without tracks ({len(left)}): {some(left)}")
+        if left := [header["clip"] for header in without_tracks()]:
+            options.reporter.warn(f"clips of {flow} without tracks ({len(left)}): {some(left)}")
     options.reporter.note(
         f"tubes: {count(done, 'clip')}" + (f"; {skipped} already done" if skipped else "")
     )

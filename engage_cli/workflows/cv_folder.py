@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from engage_cli.formats.common import Json
+from engage_cli.formats.extensions import FOLDER, check_extension
 from engage_cli.formats.lines import write_text
 from engage_cli.formats.store import is_store
 from engage_cli.report.tables import TABLES
@@ -23,6 +24,7 @@ class CvFolder:
             raise EngageError(
                 f"{path} exists and is not a folder of results. Choose another output."
             )
+        check_extension(path, FOLDER)
         ledger = self._folds / "outputs"
         ours = ledger.read_text().split() if ledger.exists() else []
         if foreign := [name for name in _OUTPUTS if (path / name).exists() and name not in ours]:

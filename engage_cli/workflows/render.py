@@ -11,8 +11,9 @@ import numpy as np
 from av.video.frame import VideoFrame
 from PIL import Image
 
-from engage_cli.formats import timeline
+from engage_cli.formats import results, timeline
 from engage_cli.formats.common import Json
+from engage_cli.formats.extensions import VIDEO, check_extension
 from engage_cli.formats.features import Features
 from engage_cli.formats.lines import read_lines, refuse_foreign
 from engage_cli.formats.model_file import read_description
@@ -22,7 +23,6 @@ from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, some
 from engage_cli.runtime.files import StrPath, replacing
 from engage_cli.runtime.parallel import in_order
-from engage_cli.steps.measure import measure
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.windows import make_window
 from engage_cli.video.clips import Clip, cut
@@ -32,6 +32,7 @@ from engage_cli.video.picture import Size, fit
 from engage_cli.video.recording import open_recording
 from engage_cli.video.sample import Frames, Sample, read_clips
 from engage_cli.workflows.features_of import are_features, extraction_for, features_of
+from engage_cli.workflows.lesson import measure_inputs
 from engage_cli.workflows.levels import suits_measures, with_levels
 
 RATE, SIDE = 10, 960
@@ -59,6 +60,7 @@ def render(
     if style not in overlay.STYLES:
         raise UsageError(f"--style must be one of {some(overlay.STYLES)}, not {style!r}.")
     refuse_foreign(Path(output), _is_ours, "a video from render")
+    check_extension(Path(output), VIDEO)
     if model is not None:
         description = read_description(Path(model))
         if not suits_measures(description):
@@ -68,11 +70,8 @@ def render(
     if not are_features([input]) and Path(input).is_dir():
         raise UsageError(f"{input} holds no features. Give one video, or the folder from run.")
     with features_of([input], settings, kinds, options, span) as paths:
-        if (stored := Path(paths[0], timeline.FILE)).is_file():
-            lines = list(read_lines([stored], "timeline"))
-        if not stored.is_file() or model is not None:
-            exclude = lines[0]["settings"]["measure"]["exclude"] if stored.is_file() else ()
-            lines = list(measure(paths, exclude, options))
+        lines = _stored_timeline(Path(paths[0])) if model is None else None
+        lines = lines or list(measure_inputs(paths, (), options))
         lines = _chosen(lines, recording, span, input)
         lines = lines if model is None else with_levels(lines, model, paths, options)
         features = Features(paths, options.reporter, ("tubes",))
@@ -85,6 +84,15 @@ def render(
                 advance(1, "drawing")
             with new.open("ab") as file:
                 file.write(_MARK)
+
+
+def _stored_timeline(folder: Path) -> list[Json] | None:
+    """Give the folder's timeline, if it has one that is of its present features."""
+    if not (folder / timeline.FILE).is_file():
+        return None
+    lines = list(read_lines([folder / timeline.FILE], "timeline"))
+    covers = {line["recording"] for line in lines} == set(results.stored_footage(folder))
+    return lines if covers and not results.staleness(lines, folder) else None
 
 
 def _chosen(
@@ -107,7 +115,9 @@ def _moments(line: Json, span: tuple[float, float]) -> Floats:
 def _clips(lines: Sequence[Json], window: int) -> list[Clip]:
     source = Path(lines[0]["source"])
     if not source.is_file():
-        raise EngageError(f"{source} is no longer there. Put it back, or render the video itself.")
+        raise EngageError(
+            f"{source} is no longer there. Give run its new place, or render it itself."
+        )
     found = open_recording(recorded_source(lines[0]))
     if not lines[0]["footage"].startswith(found.footage):
         raise EngageError(f"{source} has changed since its features were made. Make them again.")
