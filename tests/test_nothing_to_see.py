@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import blocks, feature_entries, header
+from fakes import blocks, feature_entries, header, texture
+from footage import write_video
 from test_cv import results
 
 from engage_cli.formats import fingerprint
@@ -114,13 +115,25 @@ def test_a_histogram_counts_only_what_was_seen():
 @pytest.mark.parametrize("streams", ["both", "scene"])
 def test_an_empty_room_and_an_excluded_class_have_no_level(engage, quick, streams):
     for n in range(6):
-        blocks(Path(f"clips/{('low', 'high')[n % 2]}/{n}.mp4"), seed=n)
+        blocks(
+            Path(f"clips/{('low', 'high')[n % 2]}/{n}.mp4"),
+            seed=n,
+            people=lambda t: [10 + 10 * t, 60],
+        )
     engage("extract", "clips", "-o", "features")
     engage("train", "features", "--streams", streams, "--epochs", 1, "-o", "m")
-    blocks(Path("empty.mp4"), people=lambda _: [], light=0.9)
+    write_video(Path("empty.mp4"), (np.roll(texture(), n, 1) for n in range(20)), 10)
     (empty,) = run_lessons(["empty.mp4"], "empty", "m")
     (excluded,) = run_lessons(["clips/low/0.mp4"], "excluded", "m", ["0,0,1,1"])
-    for line in (empty, excluded):
+    blocks(Path("frozen.mp4"), people=lambda _: [10, 60])
+    (frozen,) = run_lessons(["frozen.mp4"], "frozen", "m")
+    assert [line["camera"] == "frozen" for line in (empty, excluded, frozen)] == [
+        False,
+        False,
+        True,
+    ]
+    assert engage("predict", "m", "frozen.mp4").lines[0]["label"] is None
+    for line in (empty, excluded, frozen):
         assert [line[key] for key in ("label", "level", "uncertainty")] == [None] * 3
     engage("render", "empty", "-o", "empty-render.mp4")
     (predicted,) = engage("predict", "m", "empty.mp4" if streams == "both" else "empty").lines
