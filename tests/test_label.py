@@ -68,7 +68,7 @@ def stack():
 @pytest.fixture
 def sit(engage, stack):
     for n in range(6):
-        blocks(f"clips/c{n}.mp4", 0.8, seed=n)
+        blocks(f"clips/c{n}.mp4", 0.8, seed=n, people=lambda t: [10 + 10 * t, 60])
 
     def call(rater, inputs=("clips",), **plan):
         return stack.enter_context(closing(Sitting(inputs, "labels.csv", Plan(rater, **plan))))

@@ -163,6 +163,8 @@ def test_map_and_class_order(read):
         ("clip,start,end,label\nlow/b,0,soon,y\n", {}, "'soon' is not a time"),
         ("clip;start;end;label\nlow/b;0;1,200;y\n", {}, "thousands or a decimal"),
         ("clip,label\n", {}, "has no rows"),
+        ("clip,date\nlow/b,2025-03-04\n", {}, "which is the label column"),
+        ('[{"clip": "low/b", "label": "x"}]', {}, "is a JSON array"),
         ("\0\1\2", {}, "not text"),
     ],
 )
@@ -199,6 +201,17 @@ def test_labels_in_lesson_time_reach_every_camera(tmp_path):
     found = study([tmp_path / "l.csv"], clips, recordings=tmp_path / "r.csv")
     assert "".join(found.labels.by_clip.values()) == "xyyzxx" and not found.labels.notes
     assert (found.groups.names, found.groups.of.tolist()) == (["mon", "tue"], [0, 0, 0, 0, 1, 1])
+
+
+def test_an_offset_under_another_name_is_not_ignored(tmp_path):
+    (tmp_path / "r.csv").write_text("file,lesson,offset_ms\nlesson.mp4,mon,12500\n")
+    with pytest.raises(EngageError, match="is offsetms the time at which each file begins"):
+        study([], LESSON, recordings=tmp_path / "r.csv")
+
+
+def test_slips_of_a_spreadsheet_make_no_classes(read):
+    text = "clip,label\nhigh/a,High.\nhigh/café 1,high\nlow/a,#DIV/0!\nlow/b,2.000e+00\n"
+    assert read(text).by_clip == {"high/a": "high", "high/café 1": "high", "low/b": "2"}
 
 
 def test_formulas_stay_text_and_read_back(read):

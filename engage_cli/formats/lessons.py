@@ -1,11 +1,13 @@
 """The table of recordings: which files are cameras on one lesson, and when each began."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import CLIP_COLUMNS, Row, sheet_subjects
+from engage_cli.formats.label_columns import CLIP_COLUMNS
+from engage_cli.formats.label_rows import Row, sheet_subjects
 from engage_cli.formats.names import NameIndex
 from engage_cli.formats.table import fold, parse_seconds, read_tables
 from engage_cli.formats.time_units import Length
@@ -32,6 +34,12 @@ def read_lessons(path: Path, headers: Mapping[str, Json], reporter: Reporter) ->
         if file is None or "lesson" not in columns:
             raise EngageError(
                 f"{table.name} needs the columns file and lesson; camera and offset may follow."
+            )
+        like_offsets = [key for key in columns if re.search("offset|delay|^lag", key)]
+        if like_offsets and set(columns).isdisjoint(_OFFSETS):
+            raise EngageError(
+                f"{table.name}: is {like_offsets[0]} the time at which each file begins? Name it "
+                "offset, with seconds or h:mm:ss; or if it is not, add an empty column offset."
             )
         rows += [(where, cells[file], cells) for where, cells in table.records()]
     index = NameIndex(headers, (name for _, name, _ in rows))

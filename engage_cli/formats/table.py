@@ -94,6 +94,8 @@ def read_tables(path: Path, known: Collection[str], may_be_empty: bool = False) 
         tables = [table for table in tables if table.columns] or tables[:1]
     elif (text := decode_text(data)) is None:
         raise EngageError(f"{path} is not text or xlsx. Save it as CSV in UTF-8, or as xlsx.")
+    elif re.match(r"\s*\[\s*\{", text):
+        raise EngageError(f"{path} is a JSON array. Write an object a line, as `jq -c '.[]'` does.")
     elif text.lstrip().startswith("{"):
         tables = [_json_table(path, text)]
     else:

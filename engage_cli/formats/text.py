@@ -1,5 +1,7 @@
 """The text of a file that a person saved."""
 
+from codecs import BOM_UTF8
+
 # A byte-order mark comes before these. Latin-1 fits any bytes, so the library never goes on to
 # guess, which it would do with whichever detector is installed.
 _ENCODINGS = ("utf-8", "windows-1252")
@@ -10,6 +12,8 @@ def decode_text(data: bytes) -> str | None:
     """Read UTF-8, UTF-16 or Windows-1252. Give None for anything that is none of them."""
     from bs4.dammit import UnicodeDammit
 
+    if not data.removeprefix(BOM_UTF8):  # The library would log that it failed.
+        return ""
     found = UnicodeDammit(data, user_encodings=[*_ENCODINGS, _ANY_BYTES])
     text = found.unicode_markup
     if text is None or "\0" in text or found.original_encoding == _ANY_BYTES:
