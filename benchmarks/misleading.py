@@ -1,7 +1,7 @@
 """How a low frame rate, padding and changing light move the measures of real classrooms.
 
-The first 10 s of each video are filtered by ffmpeg. Every variant is measured with the tracks of the
-unfiltered one, so that only the flow differs. Needs $ENGAGE_ROOMS.
+The first 10 s of each video are filtered by ffmpeg. Every variant is measured with the tracks of
+the unfiltered one, so that only the flow differs. Needs $ENGAGE_ROOMS.
 """
 
 import json

@@ -23,7 +23,7 @@ def texture(size=(96, 64), seed=0):
 
 def blocks(path, seconds=2.0, rate=10, seed=0, people=None, light=1.0, **encoding):
     """Film red blocks, which the quick detector takes for people. `people(t)` gives their x."""
-    people = people or (lambda t: [10 + 3 * np.sin(t + seed), 60])
+    people = people or (lambda t: [10 + 3 * np.sin(t + seed) + 2 * np.sin(6 * t), 60])
     room = texture(seed=seed)
 
     def frame(t):

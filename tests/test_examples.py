@@ -203,7 +203,7 @@ def test_the_scripts_of_the_methods_on_tracks(script, mediapipe, quick, monkeypa
     monkeypatch.setitem(Fusion.defaults, "model", str(tiny / "vit"))
     rows = ["clip,label,subject"]
     for n in range(6):
-        blocks(f"videos/{n}.mp4", 0.8, seed=n, people=lambda t: [40])
+        blocks(f"videos/{n}.mp4", 0.8, seed=n, people=lambda t: [40 + 10 * t])
         rows.append(f"{n},{('writing', 'phone')[n % 2]},{n // 2}")
     Path("labels.csv").write_text("\n".join(rows))
     given = "videos", "labels.csv", "out"

@@ -106,7 +106,7 @@ def clips(number=12):
             f"raw/{('one', 'two')[n % 2]}/{n}.mp4",
             1,
             seed=n,
-            people=lambda t, n=n: [10, 60][: 1 + n % 2],
+            people=lambda t, n=n: [10 + 10 * t, 60][: 1 + n % 2],
         )
 
 

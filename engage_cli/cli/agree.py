@@ -54,13 +54,15 @@ def agree(
     Prints the weighted Cohen's kappa of each pair of raters, and Fleiss' kappa of all. Ties are
     named and left out of the majority labels; `engage label --resolve` settles them.
     """
-    from engage_cli.formats import lines
+    from engage_cli.formats import extensions, lines
     from engage_cli.formats.classes import parse_mapping
     from engage_cli.formats.csv_out import csv_text
     from engage_cli.formats.labels import LabelSource
     from engage_cli.runtime.files import refuse_input_as_output
     from engage_cli.workflows.agree import agree, describe_agreement, is_majority_table
 
+    extensions.check_extension(output, extensions.TABLE)
+    extensions.check_extension(json, extensions.OBJECT)
     if output:
         refuse_input_as_output(output, tables)
         lines.refuse_foreign(output, is_majority_table, "a table from agree")

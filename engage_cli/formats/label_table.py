@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.extensions import TABLE, check_extension
 from engage_cli.formats.label_journal import (
     REVISION,
     Journal,
@@ -31,7 +32,8 @@ class LabelTable:
     """
 
     def __init__(self, path: Path, reporter: Reporter | None = None) -> None:
-        if str(path) == "-" or path.suffix.casefold() in (".xlsx", ".xls", ".jsonl", ".json"):
+        check_extension(path, TABLE)
+        if str(path) == "-":
             raise UsageError(f"{path}: labels are written to a CSV file. Name one, as labels.csv.")
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is no file. Name a table, as labels.csv.")

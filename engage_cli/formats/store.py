@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,6 +46,10 @@ class Entry:
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
     reels: Sequence[Reel] = ()
     """In place of `data`, for pictures: one for each student, or one for the clip."""
+
+
+Entries = Mapping[str, Entry]
+"""One clip, by kind of store."""
 
 
 def read_attributes(node: Path) -> Json | None:

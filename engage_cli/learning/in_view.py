@@ -7,9 +7,8 @@ import numpy as np
 
 from engage_cli.formats.common import Json, original_of
 from engage_cli.formats.features import stores_in
-from engage_cli.formats.store import Entry, Store
+from engage_cli.formats.store import Entries, Entry, Store
 from engage_cli.learning.students import prominence, students_of
-from engage_cli.models.base import Entries
 from engage_cli.runtime.files import StrPath
 
 FROZEN = "clips with a frozen picture"

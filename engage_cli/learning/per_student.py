@@ -6,13 +6,13 @@ import numpy as np
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.lines import make_line
+from engage_cli.formats.store import Entries
 from engage_cli.learning import students
 from engage_cli.learning.examples import Example
 from engage_cli.learning.expectation import ADJUSTED
 from engage_cli.learning.in_view import students_in_view
 from engage_cli.learning.reading import Reader
 from engage_cli.models import architecture
-from engage_cli.models.base import Entries
 
 _OWN = ("label", "probabilities", ADJUSTED, "value", "histogram")
 

@@ -9,12 +9,11 @@ import torch
 
 from engage_cli.backbones.trainable import Backbone
 from engage_cli.formats.common import Json
-from engage_cli.formats.store import Entry
+from engage_cli.formats.store import Entries, Entry
 from engage_cli.learning import students
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import Example, make_example
 from engage_cli.models import architecture
-from engage_cli.models.base import Entries
 from engage_cli.models.pictures import embed_frames, pixels_of
 from engage_cli.runtime.device import Batcher, half_precision
 from engage_cli.runtime.errors import count

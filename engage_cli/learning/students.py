@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engage_cli.formats.common import IMPORTED
-from engage_cli.formats.store import Entry
-from engage_cli.models.base import Entries
+from engage_cli.formats.store import Entries, Entry
 from engage_cli.runtime.errors import InputError
 from engage_cli.steps.tokens import BOX
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.store import Entry
+from engage_cli.formats.store import Entries
 
 Arrays = dict[str, NDArray[Any]]
-Entries = Mapping[str, Entry]
 
 PICTURES = ("images", "crops", "video")
 """The kinds of input that hold pixels."""

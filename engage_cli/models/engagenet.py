@@ -14,18 +14,9 @@ from torch import Tensor, nn
 
 from engage_cli.formats import cues
 from engage_cli.formats.common import Json
-from engage_cli.formats.store import Entry
+from engage_cli.formats.store import Entries, Entry
 from engage_cli.models import pictures
-from engage_cli.models.base import (
-    TRAINING,
-    Arrays,
-    Batch,
-    Entries,
-    Network,
-    Output,
-    Standardise,
-    make_head,
-)
+from engage_cli.models.base import TRAINING, Arrays, Batch, Network, Output, Standardise, make_head
 from engage_cli.runtime.errors import UsageError, some
 
 _SURE = 0.95

@@ -42,6 +42,11 @@ class Lesson:
     def classes(self) -> list[str]:
         return list({name: None for line in self.lines for name in line.get("probabilities", {})})
 
+    @cached_property
+    def scale(self) -> list[str]:
+        """The classes from lowest to highest, with those that had no labels in training."""
+        return next((list(line["scale"]) for line in self.lines if "scale" in line), self.classes)
+
     def has(self, key: str) -> bool:
         return bool(np.isfinite(self.series(key)).any())
 

@@ -101,7 +101,7 @@ def level_row(lesson: Lesson, axis: Axis, height: int = 2 * HEIGHT) -> Json:
     level, spread = (axis.columns(lesson.series(key)) for key in ("level", "uncertainty"))
     top, middle, bottom = (height * (1 - (level + n * spread).clip(0, 1)) for n in (1, 0, -1))
     drawn = {"line": axis.line(middle), "band": axis.band(top, bottom), "height": height}
-    ends = {"top": lesson.classes[-1], "low": lesson.classes[0]}
+    ends = {"top": lesson.scale[-1], "low": lesson.scale[0]}
     return {"title": "Level", "note": "the band is its uncertainty", **ends, **drawn}
 
 

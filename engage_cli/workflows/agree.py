@@ -18,6 +18,7 @@ from engage_cli.learning.agreement import WEIGHTS, cohen_kappa, fleiss_kappa
 from engage_cli.learning.metrics import confusion, number
 from engage_cli.report.tables import figure
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.memory import without_collection
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 
@@ -27,8 +28,12 @@ _COLUMNS = ("clip", "track", "start", "end", "label", "offered", "votes", "rater
 @dataclass(frozen=True)
 class Agreement:
     findings: Json
-    table: list[list[object]]
-    """The majority labels, with the header first."""
+    windows: list[Rated]
+
+    @property
+    def table(self) -> list[list[object]]:
+        """The majority labels, with the header first. Most calls never ask for them."""
+        return _table(self.windows)
 
 
 def is_majority_table(path: Path) -> bool:
@@ -36,6 +41,7 @@ def is_majority_table(path: Path) -> bool:
         return b",votes,raters" in file.readline(1000)
 
 
+@without_collection()
 def agree(
     source: LabelSource,
     weights: str | None = None,
@@ -89,7 +95,7 @@ def agree(
         "ties": sum(one.verdict.tied for one in windows),
         "notes": dict(notes),
     }
-    return Agreement(findings, _table(windows))
+    return Agreement(findings, windows)
 
 
 def _pair(

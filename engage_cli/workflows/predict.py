@@ -7,11 +7,12 @@ from pathlib import Path
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import is_model
+from engage_cli.formats.store import Entries
 from engage_cli.learning import per_student, students
 from engage_cli.learning.in_view import Sight, why_unseen
 from engage_cli.learning.model import Model, load_model
 from engage_cli.learning.reading import Reader
-from engage_cli.models.base import PICTURES, Entries
+from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
 from engage_cli.runtime.errors import EngageError, UsageError, count
 from engage_cli.runtime.files import StrPath
