@@ -15,8 +15,8 @@ import numpy as np
 
 from engage_cli.formats.features import Features
 from engage_cli.formats.labels import LabelSource
-from engage_cli.learning.active import Order, stacked
 from engage_cli.learning.examples import make_examples
+from engage_cli.learning.labelling_order import Order, stacked
 from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.reporter import Reporter
 

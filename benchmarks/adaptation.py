@@ -21,8 +21,8 @@ from footage import shared_data
 from PIL import Image
 from sklearn.metrics import recall_score
 
+from engage_cli.evaluation.folds import Fold
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.extract import extract
 from engage_cli.steps.options import RunOptions

@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy.optimize import linear_sum_assignment
 from timing import timed
 
-from engage_cli.steps.deep_sort import overlaps
+from engage_cli.tracking.boxes import overlaps
 
 SIZE, RATE, ROWS, COLUMNS = (1280, 720), 5, 5, 6
 

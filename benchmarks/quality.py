@@ -14,13 +14,13 @@ from PIL import Image
 
 from engage_cli.backbones.lucas_kanade import LucasKanade
 from engage_cli.formats.store import Store
+from engage_cli.motion.tokens import make_tubes
 from engage_cli.runtime.reporter import Reporter
-from engage_cli.steps.deep_sort import overlaps
 from engage_cli.steps.flow import flow
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import PRESETS
-from engage_cli.steps.tokens import make_tubes
 from engage_cli.steps.track import track_mot
+from engage_cli.tracking.boxes import overlaps
 
 
 def tracking(data, preset="default"):

@@ -14,10 +14,10 @@ import torch
 from scale import write_many
 from timing import timed
 
+from engage_cli.evaluation.folds import Fold
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import Example
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.runtime.device import choose_device
 
 

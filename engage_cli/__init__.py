@@ -2,7 +2,7 @@
 
 import sys
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Here, since every way in passes this file before one that imports fcntl.
 if sys.platform == "win32":

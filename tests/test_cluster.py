@@ -20,10 +20,10 @@ from test_cv import classroom_set, results
 
 from engage_cli.formats.store import Store
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.runner import spread
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import Lost, Pool, pool_at
 from engage_cli.runtime.reporter import Reporter
-from engage_cli.steps import spread
 from engage_cli.video.find import Source
 
 pytest.importorskip("ray")

@@ -9,10 +9,10 @@ import pytest
 from fakes import write_features
 from sklearn import metrics as reference
 
+from engage_cli.evaluation.folds import Fold
+from engage_cli.evaluation.metrics import Evaluation, Scorer
 from engage_cli.learning import fit as fitting
 from engage_cli.learning.calibration import fit_scales, log_softmax
-from engage_cli.learning.folds import Fold
-from engage_cli.learning.metrics import Evaluation, Scorer
 from engage_cli.workflows import cv_folds
 
 QUICK = ("--epochs", 2)

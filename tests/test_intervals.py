@@ -7,9 +7,9 @@ import pytest
 from fakes import write_features
 from test_cv import results
 
-from engage_cli.learning import intervals
-from engage_cli.learning.folds import stratified_folds
-from engage_cli.learning.metrics import Evaluation, Scorer
+from engage_cli.evaluation import intervals
+from engage_cli.evaluation.folds import stratified_folds
+from engage_cli.evaluation.metrics import Evaluation, Scorer
 
 STUDIES = 200
 

@@ -19,8 +19,8 @@ import pytest
 from fakes import blocks, counter, header, number_in, spoil
 from playwright.sync_api import expect
 
-from engage_cli.formats.label_table import LabelTable
-from engage_cli.learning.active import Order
+from engage_cli.labels.raters_table import LabelTable
+from engage_cli.learning.labelling_order import Order
 from engage_cli.report.label_page import page_files, read_rubric
 from engage_cli.report.label_server import LabelServer
 from engage_cli.steps.options import RunOptions

@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from fakes import blocks, header
 
-from engage_cli.formats.label_journal import journal_path
-from engage_cli.formats.label_table import LabelTable
-from engage_cli.formats.labels import LabelSource, assign_labels
-from engage_cli.formats.rated import read_rated
+from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.text import decode_text
+from engage_cli.labels.assign import assign_labels
+from engage_cli.labels.journal import journal_path
+from engage_cli.labels.rated import read_rated
+from engage_cli.labels.raters_table import LabelTable
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.workflows.label import Plan, Sitting

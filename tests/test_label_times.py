@@ -10,9 +10,10 @@ import openpyxl
 import pytest
 from fakes import header
 
-from engage_cli.formats.labels import LabelSource, assign_labels
-from engage_cli.formats.lessons import Camera
-from engage_cli.formats.rated import read_rated
+from engage_cli.formats.labels import LabelSource
+from engage_cli.labels.assign import assign_labels
+from engage_cli.labels.cameras import Camera
+from engage_cli.labels.rated import read_rated
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter

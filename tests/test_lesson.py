@@ -77,7 +77,7 @@ def test_the_page_of_a_model_with_markup_for_names(engage, model, page):
     lines = [line for line in lines_of("out/timeline.jsonl") if MARKUP in line["clip"]]
     assert [line["label"] for line in lines] == [LOW, LOW, HIGH, HIGH]
     assert lines[0]["level"] < 1 / 3 < 2 / 3 < lines[3]["level"] and lines[0]["uncertainty"] > 0
-    assert sum(track["attention"] for track in lines[0]["tracks"]) == pytest.approx(1, abs=1e-3)
+    assert sum(track["weight"] for track in lines[0]["tracks"]) == pytest.approx(1, abs=1e-3)
     predicted = engage("predict", model, video).lines
     assert [x["probabilities"] for x in predicted] == [
         pytest.approx(line["probabilities"], abs=1e-3) for line in lines

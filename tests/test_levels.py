@@ -10,13 +10,13 @@ from fakes import feature_entries, header, write_features
 from sklearn.metrics import cohen_kappa_score
 from test_cv import results
 
-from engage_cli.formats.classes import scale_of
+from engage_cli.evaluation.expectation import level_in
+from engage_cli.evaluation.folds import Fold
 from engage_cli.formats.lines import dumps, make_line
+from engage_cli.labels.classes import scale_of
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import make_example
-from engage_cli.learning.expectation import level_in
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.levels import with_levels
 

@@ -53,13 +53,25 @@ def test_lines_survive_a_round_trip(tmp_path_factory, clips):
         ("[1, 2]", "not written by engage"),
         (json.dumps({**GOOD, "format": "engage.detections/2"}), "Upgrade"),
         (json.dumps({**GOOD, "clip": "../x"}), "clip id"),
-        (json.dumps({**GOOD, "seconds": "3"}), "seconds must be numbers"),
+        (json.dumps({**GOOD, "seconds": "3"}), "seconds: expected `float`, got `str`"),
         (json.dumps({**GOOD, "frames": 3}), "malformed"),
-        (json.dumps({**GOOD, "frames": [{"t": 0}]}), "lacks the field 'scores'"),
+        (
+            json.dumps({**GOOD, "frames": [{"t": 0}]}),
+            "frames[0]: object missing required field `boxes`",
+        ),
         (json.dumps({**GOOD, "frames": [FRAME, FRAME]}), "t must increase"),
-        (json.dumps({**GOOD, "frames": [{**FRAME, "boxes": [[1, 2, 3]]}]}), "boxes has shape"),
-        (json.dumps({**GOOD, "frames": [{**FRAME, "scores": [float("nan")]}]}), "must be numbers"),
-        (json.dumps({**GOOD, "frames": [{**FRAME, "scores": [1] * 501}]}), "over the limit of 500"),
+        (
+            json.dumps({**GOOD, "frames": [{**FRAME, "boxes": [[1, 2, 3]]}]}),
+            "boxes[0]: expected `array` of length >= 4",
+        ),
+        (
+            json.dumps({**GOOD, "frames": [{**FRAME, "scores": [float("nan")]}]}),
+            "scores[0]: expected a finite number",
+        ),
+        (
+            json.dumps({**GOOD, "frames": [{**FRAME, "boxes": [[0, 0, 1, 1]] * 501}]}),
+            "length <= 500",
+        ),
     ],
     ids=range(11),
 )

@@ -5,10 +5,10 @@ import pytest
 from fakes import header, texture
 from footage import write_video
 
+from engage_cli.formats.channels import BOX
 from engage_cli.formats.store import Entry
-from engage_cli.steps.seats import seat_students
-from engage_cli.steps.tokens import BOX
-from engage_cli.steps.windows import make_window
+from engage_cli.measures.seats import seat_students
+from engage_cli.measures.windows import make_window
 
 WIDTH, HEIGHT, TALL, RATE = 320, 180, 60, 10
 SEATS = (40, 110, 180, 250)

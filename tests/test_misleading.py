@@ -106,7 +106,7 @@ def test_a_pan_over_a_plain_wall_is_not_movement(measure):
 
 
 def test_boxes_that_overlap_have_no_synchrony():
-    from engage_cli.steps.measure import _touch
+    from engage_cli.measures.definitions import _touch
 
     boxes = np.array([[0, 0, 10, 10], [8, 0, 18, 10], [30, 0, 40, 10]], float)
     assert _touch(boxes).tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 1]]

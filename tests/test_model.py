@@ -9,12 +9,12 @@ import torch
 from fakes import feature_entries, write_features
 from safetensors.numpy import load_file, save_file
 
+from engage_cli.evaluation.folds import Fold
 from engage_cli.formats.model_file import read_description
 from engage_cli.learning import trainer
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import make_example
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.models.base import Batch
 from engage_cli.models.dualengage import DualEngage
 from engage_cli.runtime.device import Batcher
@@ -139,7 +139,7 @@ def test_it_learns_from_one_student_and_attends_to_them(method):
     task, rows = task_of(made), np.arange(240)
     model, _ = fit(task, Fold(rows[:150], rows[:0]), method)
     lines = model.predict(task.data, rows[150:])
-    attended = [np.argmax([s["attention"] for s in line["students"]]) for line in lines]
+    attended = [np.argmax([s["weight"] for s in line["students"]]) for line in lines]
     assert np.mean([line["label"] == line["clip"][0] for line in lines]) > 0.95
     assert np.mean(attended == movers[150:]) > 0.9
 

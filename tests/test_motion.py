@@ -10,8 +10,8 @@ from fakes import blocks, contents, header
 
 from engage_cli.backbones.lucas_kanade import LucasKanade
 from engage_cli.formats.store import Entry
+from engage_cli.motion.tokens import make_tubes
 from engage_cli.steps.settings import PRESETS
-from engage_cli.steps.tokens import make_tubes
 
 
 def test_end_point_error_on_rubberwhale(data):

@@ -84,7 +84,7 @@ def test_a_student_who_is_never_there_has_no_label(engage):
     assert "never in view, left out (1): low/half#1" in trained.err
     lines = {line["clip"]: line for line in engage("predict", "m", "features").lines}
     absent, present = lines["low/half"]["students"]
-    assert (absent["label"], absent["probabilities"], present["attention"]) == (None, {}, 1)
+    assert (absent["label"], absent["probabilities"], present["weight"]) == (None, {}, 1)
     assert lines["low/half"]["probabilities"] == present["probabilities"]
     assert [student["label"] for student in lines["high/frozen"]["students"]] == [None, None]
 

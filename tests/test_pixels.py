@@ -16,11 +16,11 @@ from safetensors.numpy import load_file
 from engage_cli.backbones.augment import augment
 from engage_cli.backbones.trainable import Backbone, describe
 from engage_cli.learning.optimisers import Schedule
+from engage_cli.learning.picture_sets import ImageFolder, VideoClips
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.pictures import ImageFolder, VideoClips
-from engage_cli.steps.runner import Runner
 
 
 def images(folder="set", number=36):

@@ -15,9 +15,9 @@ from seeded import seeded_network
 
 from engage_cli.backbones.keypoint_rcnn import KeypointRcnn
 from engage_cli.backbones.loading import IMAGENET, normalise
-from engage_cli.steps.head_pose import focal_length, head_direction, solve_pnp
-from engage_cli.steps.posture import hand_up, head_sunk
-from engage_cli.steps.target import CONE, agreed_target, angle_to
+from engage_cli.measures.head_pose import focal_length, head_direction, solve_pnp
+from engage_cli.measures.posture import hand_up, head_sunk
+from engage_cli.measures.target import CONE, agreed_target, angle_to
 
 
 def test_keypoints_against_coco(data, mediapipe):

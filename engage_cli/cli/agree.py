@@ -55,9 +55,9 @@ def agree(
     named and left out of the majority labels; `engage label --resolve` settles them.
     """
     from engage_cli.formats import extensions, lines
-    from engage_cli.formats.classes import parse_mapping
     from engage_cli.formats.csv_out import csv_text
     from engage_cli.formats.labels import LabelSource
+    from engage_cli.labels.classes import parse_mapping
     from engage_cli.runtime.files import refuse_input_as_output
     from engage_cli.workflows.agree import agree, describe_agreement, is_majority_table
 

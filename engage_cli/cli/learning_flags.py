@@ -59,8 +59,8 @@ def design_flags(
         _text("TABLE", "File, lesson, camera and offset, for several cameras on one lesson."),
     ] = None,
 ) -> "Design":
-    from engage_cli.formats.classes import parse_mapping
     from engage_cli.formats.labels import LabelSource
+    from engage_cli.labels.classes import parse_mapping
     from engage_cli.learning.study import Design
 
     order = [name for name in (classes or "").split(",") if name.strip()]

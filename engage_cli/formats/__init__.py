@@ -1,1 +1,1 @@
-"""JSONL lines, zarr stores, label tables and model files."""
+"""Lines, stores, tables and model files: their shapes, and reading and writing them."""

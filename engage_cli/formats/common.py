@@ -9,7 +9,8 @@ from engage_cli.runtime.errors import EngageError, some
 
 Json = dict[str, Any]
 
-VERSION = 1
+_VERSIONS = {"predictions": 2, "timeline": 2}
+"""The kinds that are past version 1. `migrations.py` reads the earlier ones."""
 HEADER = ("clip", "recording", "source", "footage", "start", "seconds", "size")
 """The fields that say which footage a line or an array is about."""
 
@@ -40,7 +41,7 @@ _WRITERS = {
 
 
 def format_name(kind: str) -> str:
-    return f"engage.{kind}/{VERSION}"
+    return f"engage.{kind}/{_VERSIONS.get(kind, 1)}"
 
 
 def kind_of(record: object) -> str | None:
@@ -59,16 +60,13 @@ def check_format(record: object, where: object, *kinds: str) -> str:
         raise EngageError(f"{where} was not written by engage. Give {wanted or 'its output'}.")
     if kinds and kind not in kinds:
         raise EngageError(f"{where} holds {kind}, but {wanted} belongs here. Give that instead.")
-    if record["format"] != format_name(kind):
+    readable = [f"engage.{kind}/{version}" for version in range(1, _VERSIONS.get(kind, 1) + 1)]
+    if record["format"] not in readable:
         raise EngageError(
             f"{where} has format {record['format']}, newer than the {format_name(kind)} that "
             "this version reads. Upgrade engage-cli."
         )
     return kind
-
-
-def header_of(record: Json) -> Json:
-    return {field: record[field] for field in HEADER}
 
 
 def differences(found: Json, wanted: Json) -> str:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from engage_cli.formats import histograms, timeline
+from engage_cli.formats import histograms, timeline_table
 from engage_cli.formats.common import IMPORTED, Json, kind_of
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.footage import same_original
@@ -16,7 +16,7 @@ from engage_cli.runtime import files
 
 MODEL_FEATURES = "model-features"
 """The folder in which `run` keeps the features of a model that cannot share those of measures."""
-_STREAMS = {TRACKS: "tracks", histograms.FILE: "histogram", timeline.FILE: "timeline"}
+_STREAMS = {TRACKS: "tracks", histograms.FILE: "histogram", timeline_table.FILE: "timeline"}
 
 
 class Derived:
@@ -85,6 +85,6 @@ class Derived:
                 if not self._is_outdated(line):
                     yield dumps({**line, "source": self._source(line)})
 
-        if path.name == timeline.FILE:
+        if path.name == timeline_table.FILE:
             relink_page(path.parent, moves)
         write_text(followed(), path)

@@ -6,11 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal, overload
 
-from engage_cli.formats.common import Json, format_name, header_of, kind_of
+from engage_cli.formats.common import Json, format_name, kind_of
 from engage_cli.formats.extensions import LINES, check_extension
-from engage_cli.formats.line_checks import check_line
+from engage_cli.formats.line_checks import checked_line
+from engage_cli.formats.schema.header import Header, header_of
+from engage_cli.formats.schema.lines import (
+    DetectionsLine,
+    HistogramLine,
+    Line,
+    PredictionsLine,
+    TimelineLine,
+    TracksLine,
+)
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import StrPath, replacing, writing
@@ -18,11 +28,16 @@ from engage_cli.runtime.files import StrPath, replacing, writing
 _CLOSE = "}\n"
 
 
+def start_line(kind: str, header: Header, settings: Settings) -> Line:
+    """Give the fields that every line has, as in `{**start_line("tracks", ...), "tracks": []}`."""
+    return {"format": format_name(kind), **header_of(header), "settings": settings}
+
+
 def make_line(kind: str, header: Json, settings: Json, **fields: Any) -> Json:
     return {"format": format_name(kind), **header_of(header), "settings": settings, **fields}
 
 
-def dumps(line: Json) -> str:
+def dumps(line: object) -> str:
     return json.dumps(line, separators=(",", ":"), allow_nan=False) + "\n"
 
 
@@ -57,10 +72,35 @@ def raw_lines(file: IO[bytes], name: str) -> Iterator[tuple[bytes, str]]:
             yield raw, f"{name}, line {number}"
 
 
+@overload
 def read_lines(
-    sources: Sequence[StrPath], *kinds: str, allow_empty: bool = False
-) -> Iterator[Json]:
-    """Read and check lines of the given kinds. No sources means stdin."""
+    sources: Sequence[StrPath], kind: Literal["detections"], allow_empty: bool = False
+) -> Iterator[DetectionsLine]: ...
+@overload
+def read_lines(
+    sources: Sequence[StrPath], kind: Literal["tracks"], allow_empty: bool = False
+) -> Iterator[TracksLine]: ...
+@overload
+def read_lines(
+    sources: Sequence[StrPath], kind: Literal["predictions"], allow_empty: bool = False
+) -> Iterator[PredictionsLine]: ...
+@overload
+def read_lines(
+    sources: Sequence[StrPath], kind: Literal["timeline"], allow_empty: bool = False
+) -> Iterator[TimelineLine]: ...
+@overload
+def read_lines(
+    sources: Sequence[StrPath], kind: Literal["histogram"], allow_empty: bool = False
+) -> Iterator[HistogramLine]: ...
+@overload
+def read_lines(
+    sources: Sequence[StrPath], kind: None = None, allow_empty: bool = False
+) -> Iterator[Line]: ...
+def read_lines(
+    sources: Sequence[StrPath], kind: str | None = None, allow_empty: bool = False
+) -> Iterator[Line]:
+    """Read and check lines of `kind`, or of any. No sources means stdin."""
+    kinds = [kind] if kind else []
     seen = False
     for source in sources or ["-"]:
         with open_input(source) as (file, name):
@@ -73,15 +113,14 @@ def read_lines(
         )
 
 
-def parse_line(raw: bytes, where: str, *kinds: str) -> Json:
+def parse_line(raw: bytes, where: str, *kinds: str) -> Line:
     try:
-        line: Json = json.loads(raw)
+        record = json.loads(raw)
     except (ValueError, RecursionError):
         raise EngageError(
             f"{where} is cut short or is not JSON. Run the command that wrote it again."
         ) from None
-    check_line(line, where, *kinds)
-    return line
+    return checked_line(record, where, *kinds)
 
 
 def first_kind(path: Path) -> str | None:
@@ -142,7 +181,7 @@ def _stream(texts: Iterable[str]) -> int:
     return written
 
 
-def write_lines(lines: Iterable[Json], output: Path | None, kind: str) -> int:
+def write_lines(lines: Iterable[Line], output: Path | None, kind: str) -> int:
     if output is not None and str(output) != "-":
         check_extension(output, LINES)
         refuse_foreign(output, lambda path: first_kind(path) == kind, f"engage's {kind}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from engage_cli.formats import run_record, timeline
+from engage_cli.formats import run_record, timeline_table
 from engage_cli.formats.common import Json, shared_differences
 from engage_cli.formats.lines import first_kind, read_lines, write_text
 from engage_cli.formats.store import is_store, read_attributes, walk_clips
@@ -35,7 +35,7 @@ def stored_footage(folder: Path) -> dict[str, str]:
 
 def _has_results(folder: Path) -> bool:
     """A timeline of other features may lie beside the stores, in a working directory."""
-    path = folder / timeline.FILE
+    path = folder / timeline_table.FILE
     if run_record.is_record(folder / run_record.FILE):
         return True
     if not path.is_file() or not _is_timeline(path):
@@ -50,7 +50,7 @@ def retire_results(folder: Path, reporter: Reporter) -> None:
         return
     if not (folder / run_record.FILE).exists() and (record := run_record.read_record(folder)):
         run_record.write_record(folder, record)
-    checks = {PAGE: _is_page, TABLE: timeline.is_table, timeline.FILE: _is_timeline}
+    checks = {PAGE: _is_page, TABLE: timeline_table.is_table, timeline_table.FILE: _is_timeline}
     stale = [
         name for name, ours in checks.items() if (folder / name).is_file() and ours(folder / name)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from engage_cli.formats import timeline
+from engage_cli.formats import timeline_table
 from engage_cli.formats.common import Json, check_format, format_name, original_of
 from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
 from engage_cli.runtime.errors import EngageError
@@ -47,7 +47,7 @@ def read_record(folder: Path) -> RunRecord | None:
     """Where there is no record, the timeline's settings tell all of it but the model."""
     path = folder / FILE
     if not path.is_file():
-        return _from_timeline(folder / timeline.FILE)
+        return _from_timeline(folder / timeline_table.FILE)
     try:
         fields = json.loads(path.read_bytes())
         check_format(fields, path, "run")

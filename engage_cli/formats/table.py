@@ -66,7 +66,7 @@ class Table:
 
 
 @lru_cache(_CACHED)
-def fold(text: str) -> str:
+def comparable(text: str) -> str:
     """Make texts equal that a reader takes as equal: in case, spacing and how 2.0 is written."""
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     whole = _WHOLE_NUMBER.match(plain)
@@ -75,7 +75,7 @@ def fold(text: str) -> str:
 
 @lru_cache(_CACHED)
 def column_key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", fold(name))
+    return re.sub(r"[\W_]+", "", comparable(name))
 
 
 def read_tables(path: Path, known: Collection[str], may_be_empty: bool = False) -> list[Table]:

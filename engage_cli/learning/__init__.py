@@ -1,1 +1,1 @@
-"""Examples, folds, training and metrics."""
+"""Examples, the trainer, trained models and adaptation."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from engage_cli.evaluation.metrics import class_shares
 from engage_cli.runtime.arrays import Floats, Rows
 
 _SCALES = (0.02, 20.0)
@@ -16,10 +17,6 @@ _NEVER = -30.0
 def log_softmax(logits: Floats) -> Floats:
     shifted = logits.astype(np.float64) - logits.max(1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(1, keepdims=True)))
-
-
-def class_shares(targets: Rows, classes: int) -> Floats:
-    return np.asarray(np.bincount(targets, minlength=classes) / len(targets))
 
 
 def balanced_weights(targets: Rows, classes: int) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 
 from engage_cli.formats import cues
 from engage_cli.formats.store import Entry
+from engage_cli.measures.posture import SURE, body_frame
 from engage_cli.runtime.arrays import Floats
-from engage_cli.steps.posture import SURE, body_frame
 
 _REACH = 3.0
 

@@ -7,15 +7,17 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from engage_cli.formats.common import Json, header_of
+from engage_cli.formats.channels import BOX
+from engage_cli.formats.common import Json
 from engage_cli.formats.cues import at_times
 from engage_cli.formats.features import Features
+from engage_cli.formats.schema.header import header_of
 from engage_cli.formats.store import Entry, Reel
 from engage_cli.learning.cues import read_cues
 from engage_cli.learning.students import chosen, students_of
+from engage_cli.motion.tokens import cell_weights
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import InputError
-from engage_cli.steps.tokens import BOX, cell_weights
 
 APPEARANCE = ("look", "contrast")
 """The blocks of a summary that come from under the students' boxes."""

@@ -8,19 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli import __version__
-from engage_cli.formats.classes import Scale, even_scale
+from engage_cli.evaluation.folds import Fold, inner_folds, leak
+from engage_cli.evaluation.metrics import class_shares
 from engage_cli.formats.common import Json
-from engage_cli.learning.calibration import (
-    balanced_weights,
-    blend,
-    class_shares,
-    fit_offsets,
-    fit_scales,
-)
+from engage_cli.formats.schema.values import Scale
+from engage_cli.labels.classes import even_scale
+from engage_cli.learning.calibration import balanced_weights, blend, fit_offsets, fit_scales
 from engage_cli.learning.classical import Classifier, fit_classifier
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import APPEARANCE
-from engage_cli.learning.folds import Fold, inner_folds, leak
 from engage_cli.learning.linear import Linear, fit_linear
 from engage_cli.learning.model import Model
 from engage_cli.learning.novelty import fit_novelty

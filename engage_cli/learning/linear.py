@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engage_cli.evaluation.folds import Fold
 from engage_cli.learning.calibration import balanced_weights, fit_scales, log_loss, log_softmax
-from engage_cli.learning.folds import Fold
 from engage_cli.runtime.arrays import Floats, Rows
 
 Blocks = Mapping[str, Floats]

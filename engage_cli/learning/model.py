@@ -8,13 +8,13 @@ from zipfile import BadZipFile
 import numpy as np
 import torch
 
+from engage_cli.evaluation.expectation import ADJUSTED
 from engage_cli.formats.common import HEADER, Json
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.model_file import read_model, write_model
 from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
 from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.expectation import ADJUSTED
 from engage_cli.learning.linear import Linear
 from engage_cli.learning.novelty import Novelty
 from engage_cli.learning.trainer import infer
@@ -33,7 +33,7 @@ class Model:
 
     description: Json
     networks: list[Network]
-    linear: Linear | Classifier | None
+    summary_model: Linear | Classifier | None
     novelty: Novelty
 
     def predict(self, data: Dataset, rows: Rows | None = None) -> list[Json]:
@@ -47,8 +47,8 @@ class Model:
 
         logits = np.mean([member["logits"] for member in members], 0) if members else np.zeros(1)
         total = scales.get("network", 0.0) * logits
-        if self.linear:
-            total = total + scales["linear"] * self.linear(data.summary, rows)
+        if self.summary_model:
+            total = total + scales["linear"] * self.summary_model(data.summary, rows)
         probabilities, novelty = np.exp(log_softmax(total)), self.novelty(data.summary, rows)
         offsets = about.get("class_offsets")  # Models of 0.1.0 have none, and no scale.
         adjusted = np.exp(log_softmax(total + offsets)) if offsets else None
@@ -60,9 +60,7 @@ class Model:
             fields = {
                 "label": classes[int(np.argmax(shares))],
                 "probabilities": dict(zip(classes, shares, strict=True)),
-                "students": [
-                    {"id": id, "attention": w} for id, w in zip(ids, weights, strict=False)
-                ],
+                "students": [{"id": id, "weight": w} for id, w in zip(ids, weights, strict=False)],
                 "novelty": round(float(novelty[i]), 3),
                 "unfamiliar": bool(novelty[i] > 1),
                 **{key: value for key, value in header.items() if key not in HEADER},
@@ -83,7 +81,7 @@ class Model:
 
     def save(self, path: Path) -> None:
         parts = {
-            "linear": self.linear.arrays if self.linear else {},
+            "linear": self.summary_model.arrays if self.summary_model else {},
             "novelty": self.novelty.blocks,
         }
         for number, network in enumerate(self.networks):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engage_cli.learning.folds import Fold
+from engage_cli.evaluation.folds import Fold
 from engage_cli.learning.linear import Blocks, moments
 from engage_cli.runtime.arrays import Floats, Rows
 

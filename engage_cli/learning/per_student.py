@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from engage_cli.evaluation.expectation import ADJUSTED
 from engage_cli.formats.common import Json
 from engage_cli.formats.lines import make_line
 from engage_cli.formats.store import Entries
 from engage_cli.learning import students
 from engage_cli.learning.examples import Example
-from engage_cli.learning.expectation import ADJUSTED
 from engage_cli.learning.in_view import students_in_view
 from engage_cli.learning.reading import Reader
 from engage_cli.models import architecture
@@ -23,7 +23,7 @@ def _is_of_single_students(reader: Reader, model: Json) -> bool:
 
 def blank_line(entries: Entries, reader: Reader, model: Json) -> Json:
     """Give the clip's line without any prediction. It stays so if there is nothing to see."""
-    found: list[Json] = [{"id": id, "attention": None} for id in students.students_of(entries)]
+    found: list[Json] = [{"id": id, "weight": None} for id in students.students_of(entries)]
     if _is_of_single_students(reader, model):
         found = [{**student, "label": None, "probabilities": {}} for student in found]
     header = next(iter(entries.values())).attrs
@@ -94,7 +94,7 @@ def join(lines: list[Json], blank: Json) -> Json:
             found[-1].update(_mean(own, [1.0] * len(own)))
             found[-1]["segments"] = [{**line["segment"], "label": line["label"]} for line in own]
     for student, weight in zip(found, weights, strict=True):
-        student["attention"] = round(weight / sum(weights), 7)
+        student["weight"] = round(weight / sum(weights), 7)
     predicted = {student["id"]: student for student in found}
     novelty = round(float(np.median([line["novelty"] for line in lines])), 3)
     rest = {

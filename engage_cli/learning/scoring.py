@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engage_cli.formats.classes import Scale, even_scale
-from engage_cli.formats.common import Json, format_name, header_of
-from engage_cli.learning import baselines, metrics
-from engage_cli.learning.expectation import level_in, probability_tables, scale_in
+from engage_cli.evaluation import baselines, metrics
+from engage_cli.evaluation.expectation import level_in, probability_tables, scale_in
+from engage_cli.formats.common import Json, format_name
+from engage_cli.formats.schema.header import header_of
+from engage_cli.formats.schema.values import Scale
+from engage_cli.labels.classes import even_scale
 from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import EngageError, some

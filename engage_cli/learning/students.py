@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engage_cli.formats.channels import BOX
 from engage_cli.formats.common import IMPORTED
 from engage_cli.formats.store import Entries, Entry
 from engage_cli.runtime.errors import InputError
-from engage_cli.steps.tokens import BOX
 
 _BY_STUDENT = ("students", "prominence", "found")
 

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from engage_cli.evaluation import folds
+from engage_cli.evaluation.folds import Fold
+from engage_cli.evaluation.groups import Groups, choose_groups, footage_groups
+from engage_cli.evaluation.overlap import recover_groups
 from engage_cli.formats.common import Json
-from engage_cli.formats.labels import Labels, LabelSource, assign_labels, report_notes
-from engage_cli.formats.lessons import Camera, read_lessons
-from engage_cli.learning import folds
-from engage_cli.learning.folds import Fold
-from engage_cli.learning.groups import Groups, choose_groups, footage_groups
+from engage_cli.formats.labels import LabelSource
+from engage_cli.labels.assign import Labels, assign_labels, report_notes
+from engage_cli.labels.cameras import Camera, read_lessons
 from engage_cli.learning.in_view import Sight
-from engage_cli.learning.overlap import recover_groups
 from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.reporter import Reporter

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from engage_cli.evaluation.folds import Fold
+from engage_cli.evaluation.metrics import confusion, matrix_scores
 from engage_cli.formats.common import Json
 from engage_cli.learning.calibration import balanced_weights, log_loss
 from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.folds import Fold
-from engage_cli.learning.metrics import confusion, matrix_scores
 from engage_cli.learning.objectives import Objective, statistics_kept
 from engage_cli.learning.optimisers import Schedule, make_optimiser
 from engage_cli.models.base import Batch, Network, value_of

@@ -16,9 +16,9 @@ from engage_cli.formats import cues
 from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import read_model
 from engage_cli.formats.store import Entries
+from engage_cli.measures.posture import body_frame
 from engage_cli.models.base import TRAINING, Arrays, Batch, Network, Output, make_head
 from engage_cli.runtime.errors import EngageError
-from engage_cli.steps.posture import body_frame
 
 _PAPER: Json = {
     **TRAINING,

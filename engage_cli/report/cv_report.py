@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from engage_cli.evaluation.expectation import level_in, probability_tables, scale_in
+from engage_cli.evaluation.metrics import Scorer
 from engage_cli.formats.common import Json
-from engage_cli.learning.expectation import level_in, probability_tables, scale_in
-from engage_cli.learning.metrics import Scorer
 from engage_cli.report import charts, tables
 from engage_cli.report.charts import Chart
 from engage_cli.report.pages import TEMPLATES
@@ -58,7 +58,7 @@ def _weights(lines: list[Json]) -> list[Chart]:
     gate = [line["gate"]["motion"] for line in lines]
     found = [charts.histogram("Gate", "weight of the motion stream", gate)]
     crowds = [
-        [s["attention"] for s in line["students"]] for line in lines if len(line["students"]) > 1
+        [s["weight"] for s in line["students"]] for line in lines if len(line["students"]) > 1
     ]
     if crowds:
         title = "Attention, in clips with several students"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from engage_cli.formats.table import fold
+from engage_cli.formats.table import comparable
 from engage_cli.formats.text import decode_text
-from engage_cli.formats.votes import CANNOT_CODE
+from engage_cli.labels.votes import CANNOT_CODE
 from engage_cli.report.pages import TEMPLATES
 from engage_cli.runtime.errors import UsageError
 
@@ -33,7 +33,7 @@ high: for over two thirds."""
 def read_rubric(path: Path | None, classes: Sequence[str], tracks: bool) -> str:
     """Give the file's text, or else the default rubric if the classes are its own."""
     if path is None:
-        if set(map(fold, classes)) != set(LEVELS):
+        if set(map(comparable, classes)) != set(LEVELS):
             return "There is no rubric for these classes. Give one with --rubric."
         return f"{_STUDENT if tracks else _CLASS}\n\n{_ON_TASK}"
     if (text := decode_text(path.read_bytes())) is None:

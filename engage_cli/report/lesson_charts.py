@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from engage_cli.formats.common import Json
+from engage_cli.measures.windows import STILL
 from engage_cli.report.charts import COLOURS, round_up
 from engage_cli.report.lesson import Lesson
 from engage_cli.runtime.arrays import Floats
-from engage_cli.steps.windows import STILL
 
 WIDTH, HEIGHT = 800, 46
 SHADES = ("#e3eef7", "#bcd7ec", "#86b9dc", "#4e96c8", "#206fae", "#0a4178")

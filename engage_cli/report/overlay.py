@@ -52,7 +52,7 @@ def draw_student(
     if student is None:
         draw.rectangle((x1, y1, x2, y2), outline="#999999")
         return
-    colour, attention = COLOURS[student["id"] % 6], student.get("attention")
+    colour, attention = COLOURS[student["id"] % 6], student.get("weight")
     draw.rectangle((x1, y1, x2, y2), outline=colour, width=2 + round(5 * (attention or 0)))
     _, rows, columns = flow.shape
     for row, column in np.ndindex(rows, columns):

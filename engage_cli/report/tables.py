@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engage_cli.formats.common import Json
-from engage_cli.formats.labels import track_key
+from engage_cli.labels.matching import track_key
 from engage_cli.runtime.weights import weights_of
 
 Table = list[list[Any]]

@@ -15,6 +15,15 @@ from pathlib import Path
 from engage_cli.runtime.errors import EngageError, UsageError
 
 StrPath = str | os.PathLike[str]
+Paths = StrPath | Iterable[StrPath]
+"""One path or many, as every public function takes them."""
+
+
+def as_paths(given: Paths) -> list[Path]:
+    """List one path or many. A bare string would otherwise be iterated by character."""
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    return [Path(path) for path in given]
 
 
 def absolute(path: StrPath) -> Path:

@@ -1,1 +1,1 @@
-"""The runner, and the steps that turn a clip into a record or into arrays."""
+"""A file for each step that turns clips into lines or into a store."""

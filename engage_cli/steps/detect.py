@@ -11,15 +11,15 @@ from torch import Tensor
 from engage_cli.backbones.detectors import Detector, People, load_detector
 from engage_cli.formats.common import Json
 from engage_cli.formats.lines import make_line
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime import limits
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.weights import weights_of
-from engage_cli.steps.appearance import appearance, colours_in
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.steps.step import Later
+from engage_cli.tracking.appearance import appearance, colours_in
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import Size
 from engage_cli.video.sample import Frames, Sample

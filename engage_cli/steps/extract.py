@@ -12,18 +12,19 @@ from engage_cli.formats.derived import Derived
 from engage_cli.formats.extensions import FOLDER, check_extension
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.lines import read_lines
+from engage_cli.formats.schema.header import is_next_window
 from engage_cli.formats.store import Store, is_store, read_attributes
+from engage_cli.runner import spread
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import Pool, pool_at
-from engage_cli.steps import spread, tubes
-from engage_cli.steps.extraction import ClipFeatures, Extraction
+from engage_cli.steps import tubes
+from engage_cli.steps.first_pass import ClipFeatures, FirstPass
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.per_track import further_step, run_on_tracks
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import FURTHER, part
-from engage_cli.steps.track import is_next_window
-from engage_cli.steps.track_journal import TrackJournal
+from engage_cli.tracking.journal import TrackJournal
 from engage_cli.video.clips import Clip
 from engage_cli.video.recording import Recording
 from engage_cli.video.sample import is_sound
@@ -34,7 +35,7 @@ Span = tuple[float, float]
 class _Folder:
     """The outputs of `extract`, and what is still to do for them."""
 
-    def __init__(self, path: Path, extraction: Extraction, span: Span | None) -> None:
+    def __init__(self, path: Path, extraction: FirstPass, span: Span | None) -> None:
         runner, settings = extraction.runner, extraction.settings
         self.span = span or (0, math.inf)
         self.stores = {
@@ -113,7 +114,7 @@ def extract(
             "extract: pose and face come on top of the time below. On two cores, together they "
             "take about as long as the video for every ten students."
         )
-    extraction = Extraction(runner, settings, {*kinds, "tubes"} if later else kinds)
+    extraction = FirstPass(runner, settings, {*kinds, "tubes"} if later else kinds)
     folder = _Folder(path, extraction, span)
     with pool_at(options.ray, options.device, options.reporter) as pool:
         _first_pass(path, folder, extraction, pool, announce)
@@ -126,10 +127,10 @@ def extract(
 
 
 def _first_pass(
-    path: Path, folder: _Folder, extraction: Extraction, pool: Pool | None, announce: bool
+    path: Path, folder: _Folder, extraction: FirstPass, pool: Pool | None, announce: bool
 ) -> None:
     runner = extraction.runner
-    make = partial(Extraction, settings=extraction.settings, kinds=extraction.kinds)
+    make = partial(FirstPass, settings=extraction.settings, kinds=extraction.kinds)
     runner.prepare(extraction.steps)
     try:
         with ExitStack() as stack:

@@ -9,8 +9,8 @@ from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats import cues
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
+from engage_cli.measures.head_pose import eye_gaze, solve_pnp
 from engage_cli.runtime.arrays import Floats
-from engage_cli.steps.head_pose import eye_gaze, solve_pnp
 from engage_cli.steps.track_step import Look, TrackStep, with_mediapipe
 from engage_cli.video.clips import Clip
 

@@ -15,16 +15,16 @@ from engage_cli.backbones.lucas_kanade import LucasKanade
 from engage_cli.formats.common import Json
 from engage_cli.formats.masks import pack_mask
 from engage_cli.formats.store import Entry
+from engage_cli.motion.camera import CELL
+from engage_cli.motion.time_steps import FlowSteps, frame_pairs, plan_steps
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime.arrays import Indices
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.mps import pool_by_area
 from engage_cli.runtime.weights import weights_of
-from engage_cli.steps.camera import CELL
-from engage_cli.steps.flow_steps import FlowSteps, frame_pairs, plan_steps
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.steps.step import Later
 from engage_cli.video.clips import PAPER_SIDE, Clip

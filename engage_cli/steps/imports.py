@@ -11,10 +11,10 @@ from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS, Json
 from engage_cli.formats.openface import ACTION_UNITS, read_openface
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.measures.head_pose import gaze_angles
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import InputError, UsageError, count
 from engage_cli.runtime.files import StrPath, digest
-from engage_cli.steps.head_pose import gaze_angles
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.video.clips import ONE_CLIP_SECONDS, window_edges, window_id

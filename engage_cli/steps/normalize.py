@@ -18,10 +18,10 @@ from engage_cli.formats.lines import make_line
 from engage_cli.formats.store import read_attributes
 from engage_cli.formats.store_nodes import create_array
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.runner.runner import Runner, Task
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner, Task
 from engage_cli.steps.step import Item
 from engage_cli.video.encode import pixel_format, write_mp4
 from engage_cli.video.find import UNFINISHED

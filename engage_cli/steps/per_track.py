@@ -7,16 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from engage_cli.formats.common import Json, differences, header_of
+from engage_cli.formats.common import Json, differences
 from engage_cli.formats.extensions import STORE, check_extension
+from engage_cli.formats.schema.header import header_of
 from engage_cli.formats.store import Entry, lacks_tracks
 from engage_cli.formats.store_writer import Coverage, StoreWriter
+from engage_cli.runner import spread
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime.errors import InputError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.pool import Pool
-from engage_cli.steps import spread
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import part, resolve
 from engage_cli.steps.step import Step
 from engage_cli.steps.track_step import TrackStep

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from engage_cli.backbones.scene import CELL, ImageEncoder, SceneEncoder, VideoEncoder
 from engage_cli.formats.common import Json
 from engage_cli.formats.store import Entry
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime.arrays import Picture
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import with_weights
 from engage_cli.video.clips import Clip
 from engage_cli.video.sample import Frames, Sample

@@ -14,7 +14,7 @@ from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Picture
 from engage_cli.runtime.parallel import cores
 from engage_cli.steps.settings import with_weights
-from engage_cli.steps.tokens import everyone_at
+from engage_cli.tracking.boxes import everyone_at
 from engage_cli.video.clips import Clip
 from engage_cli.video.picture import View
 from engage_cli.video.sample import Frames, Sample

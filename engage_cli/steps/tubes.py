@@ -6,15 +6,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from engage_cli.formats.common import Json, differences, header_of
+from engage_cli.formats.common import Json, differences
 from engage_cli.formats.extensions import STORE, check_extension
+from engage_cli.formats.schema.header import header_of
 from engage_cli.formats.store import Entry, Store, lacks_tracks, read_attributes, walk_clips
 from engage_cli.formats.store_writer import Coverage, StoreWriter
+from engage_cli.motion.tokens import make_tubes
 from engage_cli.runtime.errors import EngageError, InputError, count, some
 from engage_cli.runtime.files import StrPath, refuse_input_as_output
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import part, resolve
-from engage_cli.steps.tokens import make_tubes
 
 STEPS = ("detect", "track", "flow", "tubes")
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from engage_cli.evaluation.expectation import probability_tables
+from engage_cli.evaluation.folds import Fold
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
-from engage_cli.formats.labels import report_notes, track_headers
 from engage_cli.formats.lines import write_text
 from engage_cli.formats.model_file import check_model_output
 from engage_cli.formats.table import column_key
+from engage_cli.labels.assign import report_notes, track_headers
 from engage_cli.learning import alignment, objectives
 from engage_cli.learning.examples import Example
-from engage_cli.learning.expectation import probability_tables
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.learning.in_view import Sight
 from engage_cli.learning.linear import moments
 from engage_cli.learning.model import Model

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.classes import order_classes, scale_of
+from engage_cli.evaluation.agreement import WEIGHTS, cohen_kappa, fleiss_kappa
+from engage_cli.evaluation.metrics import confusion, number
 from engage_cli.formats.common import Json, format_name
-from engage_cli.formats.labels import LabelSource, report_notes
-from engage_cli.formats.rated import Rated, read_rated
-from engage_cli.formats.table import fold
-from engage_cli.formats.votes import CANNOT_CODE, UNCERTAIN
-from engage_cli.learning.agreement import WEIGHTS, cohen_kappa, fleiss_kappa
-from engage_cli.learning.metrics import confusion, number
+from engage_cli.formats.labels import LabelSource
+from engage_cli.formats.table import comparable
+from engage_cli.labels.assign import report_notes
+from engage_cli.labels.classes import order_classes, scale_of
+from engage_cli.labels.rated import Rated, read_rated
+from engage_cli.labels.votes import CANNOT_CODE, UNCERTAIN
 from engage_cli.report.tables import figure
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.memory import without_collection
@@ -65,7 +66,7 @@ def agree(
     found = {vote.label for vote in votes} - {CANNOT_CODE, ""}
     classes, ordinal = order_classes(found, source.classes)
     # A step of the scale that nobody used still lies between its neighbours.
-    classes = list(dict.fromkeys(map(fold, source.classes))) or classes
+    classes = list(dict.fromkeys(map(comparable, source.classes))) or classes
     scale = scale_of(found, source.classes)
     levels = [scale[name] for name in classes] if ordinal else []
     if not ordinal and weights not in (None, "none"):
@@ -136,7 +137,9 @@ def _cells(window: Rated) -> Json:
         *(window.name, window.track, *(window.interval or (None, None)), verdict.label),
         *(UNCERTAIN * window.uncertain, votes.count(verdict.label or ""), len(votes)),
     )
-    kept = {key: min(cells) for key, cells in others.items() if len(set(map(fold, cells))) == 1}
+    kept = {
+        key: min(cells) for key, cells in others.items() if len(set(map(comparable, cells))) == 1
+    }
     return {**kept, **dict(zip(_COLUMNS, own, strict=True))}
 
 

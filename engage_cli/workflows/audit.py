@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from engage_cli.evaluation import folds
+from engage_cli.evaluation.groups import choose_groups, footage_groups
+from engage_cli.evaluation.overlap import recover_groups
+from engage_cli.evaluation.shortcuts import shortcuts
 from engage_cli.formats.common import Json, format_name
 from engage_cli.formats.features import Features, is_features
-from engage_cli.learning import folds
-from engage_cli.learning.groups import choose_groups, footage_groups
-from engage_cli.learning.overlap import recover_groups
-from engage_cli.learning.shortcuts import shortcuts
 from engage_cli.learning.study import Design, Study, with_lessons
 from engage_cli.runtime.errors import count
 from engage_cli.runtime.files import StrPath
@@ -42,8 +42,8 @@ def _headers(
 ) -> dict[str, Json]:
     if all(is_features(Path(given)) for given in inputs):
         return Features(inputs, options.reporter).headers
-    from engage_cli.steps.fingerprint import FingerprintStep
-    from engage_cli.steps.runner import Runner
+    from engage_cli.runner.fingerprint import FingerprintStep
+    from engage_cli.runner.runner import Runner
 
     runner = Runner("audit", inputs, options)
     found = runner.run([FingerprintStep()], runner.settings(settings))

@@ -11,7 +11,6 @@ from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.lines import dumps
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design, Study
-from engage_cli.learning.validation import Validation, beside
 from engage_cli.report.cv_report import render_report
 from engage_cli.report.tables import make_tables
 from engage_cli.runtime.errors import UsageError
@@ -21,6 +20,7 @@ from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.ablation import split_variants
 from engage_cli.workflows.cv_folder import CvFolder
 from engage_cli.workflows.cv_folds import FoldRunner
+from engage_cli.workflows.cv_scores import Validation, beside
 from engage_cli.workflows.train import (
     describe_study,
     open_features,

@@ -9,11 +9,11 @@ from functools import partial
 import torch
 
 from engage_cli import __version__
+from engage_cli.evaluation.folds import Fold
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
 from engage_cli.learning.examples import Example
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Study
 from engage_cli.runtime.actor import Link, Work

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features, Readable, is_features, kinds_in, open_stores
+from engage_cli.learning.picture_sets import ImageFolder, VideoClips, raw_kind
+from engage_cli.runner.runner import Runner
 from engage_cli.runtime.errors import UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.pictures import ImageFolder, VideoClips, raw_kind
-from engage_cli.steps.runner import Runner
 from engage_cli.steps.settings import FURTHER, part
 from engage_cli.video.find import recorded_sources
 

@@ -7,17 +7,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engage_cli.formats.classes import class_of
 from engage_cli.formats.common import Json
-from engage_cli.formats.label_rows import Row, footage_cell, plain_row
-from engage_cli.formats.label_table import LabelTable
-from engage_cli.formats.labels import name_tracks, report_notes
-from engage_cli.formats.matching import match_rows
-from engage_cli.formats.table import fold
-from engage_cli.formats.verdicts import Verdict, decide
-from engage_cli.formats.votes import CANNOT_CODE, RANDOM, RESOLVE
-from engage_cli.learning.active import Order, stacked
+from engage_cli.formats.table import comparable
+from engage_cli.labels.assign import name_tracks, report_notes
+from engage_cli.labels.classes import class_of
+from engage_cli.labels.matching import match_rows
+from engage_cli.labels.raters_table import LabelTable
+from engage_cli.labels.rows import Row, footage_cell, plain_row
+from engage_cli.labels.verdicts import Verdict, decide
+from engage_cli.labels.votes import CANNOT_CODE, RANDOM, RESOLVE
 from engage_cli.learning.examples import make_examples
+from engage_cli.learning.labelling_order import Order, stacked
 from engage_cli.learning.linear import Blocks
 from engage_cli.report.label_page import KEYS, LEVELS
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, count, some
@@ -43,7 +43,7 @@ class Plan:
     def __post_init__(self) -> None:
         if not self.rater.strip() or not self.rater.isprintable():
             raise UsageError("--rater needs a name, such as rater1.")
-        if not 2 <= len(set(map(fold, self.classes))) == len(self.classes) <= len(KEYS):
+        if not 2 <= len(set(map(comparable, self.classes))) == len(self.classes) <= len(KEYS):
             raise UsageError(f"--classes needs 2 to {len(KEYS)} different names, as low,mid,high.")
         for name in self.classes:
             if class_of(plain_row("", name), {}) in (None, "", CANNOT_CODE):
@@ -101,7 +101,7 @@ class Sitting:
         if rows and name_tracks(rows) != plan.tracks:
             kind, remedy = ("whole clips", "Drop") if plan.tracks else ("tracks", "Add")
             raise UsageError(f"{path} labels {kind}. {remedy} --tracks, or choose another output.")
-        if others := sorted(found - set(map(fold, plan.classes))):
+        if others := sorted(found - set(map(comparable, plan.classes))):
             raise UsageError(
                 f"{path} has other classes than {some(plan.classes, 12)}: {some(others)}. "
                 "Give them all in --classes, or choose another output."
@@ -126,7 +126,7 @@ class Sitting:
         found = {key: own for key, own in found.items() if key in headers}
         # Ties are not named to a rater, who is to stay blind to the others.
         verdicts = {k: decide(k, headers[k], own, defaultdict(list)) for k, own in found.items()}
-        me, keys = (fold(self.plan.rater), self.plan.resolve), defaultdict(list)
+        me, keys = (comparable(self.plan.rater), self.plan.resolve), defaultdict(list)
         for key, own in found.items():
             for _, row in own:
                 keys[row.where].append(key)
@@ -221,7 +221,7 @@ class Sitting:
                 offer = self._recent.pop()
             else:
                 key = next(reversed(own))
-                reason = fold(own[key].fields.get("offered", RANDOM))
+                reason = comparable(own[key].fields.get("offered", RANDOM))
                 offer = _Offer(
                     key, reason, *self._worker.submit(self.windows.preview, key).result()
                 )

@@ -9,15 +9,15 @@ import numpy as np
 
 from engage_cli.formats.common import Json, original_of
 from engage_cli.formats.features import Features, is_features
-from engage_cli.formats.labels import track_headers
 from engage_cli.formats.lines import read_lines
+from engage_cli.labels.assign import track_headers
+from engage_cli.runner.runner import Runner, Task, ready
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.runner import Runner, Task, ready
 from engage_cli.steps.step import Item
-from engage_cli.steps.tokens import boxes_at
+from engage_cli.tracking.boxes import boxes_at
 from engage_cli.video.clips import PAPER_RATE, Clip, cut, paper_moments
 from engage_cli.video.container import blaming
 from engage_cli.video.find import Source, find_sources, recorded_source

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from engage_cli.formats import results, run_record, timeline
+from engage_cli.formats import results, run_record, timeline_table
 from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.derived import MODEL_FEATURES
@@ -13,18 +13,19 @@ from engage_cli.formats.features import kinds_in
 from engage_cli.formats.footage import OtherFootageError
 from engage_cli.formats.lines import first_kind, read_lines, refuse_foreign, write_lines, write_text
 from engage_cli.formats.model_file import read_description
+from engage_cli.measures.exclusion import Exclusion
+from engage_cli.measures.target import parse_target
 from engage_cli.report.lesson_report import MARK
 from engage_cli.report.pages import check_page_output
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, UsageError, some
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.reporter import Reporter
-from engage_cli.steps.exclusion import Exclusion
 from engage_cli.steps.measure import can_measure, measure
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import EXTRACT, FURTHER
-from engage_cli.steps.target import parse_target
-from engage_cli.workflows import kept, lesson_page
+from engage_cli.workflows import kept_flags as kept
+from engage_cli.workflows import lesson_page
 from engage_cli.workflows.features_of import are_features, extraction_for, features_of
 from engage_cli.workflows.levels import suits_measures, with_levels
 
@@ -72,20 +73,22 @@ def write_timeline(lines: Iterable[Json], output: Path | None) -> None:
     if output is None or output.suffix.casefold() != ".csv":
         write_lines(lines, output, "timeline")
         return
-    refuse_foreign(output, timeline.is_table, "a timeline")
-    write_text([csv_text(timeline.table(list(lines)))], output)
+    refuse_foreign(output, timeline_table.is_table, "a timeline")
+    write_text([csv_text(timeline_table.table(list(lines)))], output)
 
 
 def _check_folder(folder: Path) -> None:
     check_extension(folder, FOLDER)
-    refuse_foreign(folder / timeline.FILE, lambda p: first_kind(p) == "timeline", "a timeline")
-    refuse_foreign(folder / results.TABLE, timeline.is_table, "a timeline")
+    refuse_foreign(
+        folder / timeline_table.FILE, lambda p: first_kind(p) == "timeline", "a timeline"
+    )
+    refuse_foreign(folder / results.TABLE, timeline_table.is_table, "a timeline")
     refuse_foreign(folder / run_record.FILE, run_record.is_record, "the record of a run")
     check_page_output(folder / results.PAGE, MARK)
 
 
 def _has_levels(folder: Path) -> bool:
-    path = folder / timeline.FILE
+    path = folder / timeline_table.FILE
     lines = read_lines([path], "timeline", allow_empty=True) if path.is_file() else ()
     return any(line.get("label") is not None for line in lines)
 
@@ -175,7 +178,7 @@ def _write_results(lines: list[Json], folder: Path, replaced: Collection[str]) -
     """`replaced` are the paths at which another video now lies, which the page must not play."""
     for name in (results.PAGE, results.TABLE):  # A kill must not leave them beside new lines.
         (folder / name).unlink(missing_ok=True)
-    write_timeline(lines, folder / timeline.FILE)
+    write_timeline(lines, folder / timeline_table.FILE)
     write_timeline(lines, folder / results.TABLE)
     sources = {x["source"]: Path(x["source"]) for x in lines if x["source"] not in replaced}
     lesson_page.write_page(lesson_page.lessons_of([lines]), folder / results.PAGE, sources)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from engage_cli.formats import results, timeline
+from engage_cli.formats import results, timeline_table
 from engage_cli.formats.common import Json
 from engage_cli.formats.extensions import PAGE, check_extension
 from engage_cli.formats.lines import read_lines, write_text
@@ -44,8 +44,8 @@ def _is_part(lines: Sequence[Json]) -> bool:
 
 def read_timeline(given: StrPath) -> list[Json]:
     """Read lines, or a folder's. Those that contradict the features beside them are refused."""
-    path = Path(given, timeline.FILE) if Path(given).is_dir() else Path(given)
-    if path.name != timeline.FILE:
+    path = Path(given, timeline_table.FILE) if Path(given).is_dir() else Path(given)
+    if path.name != timeline_table.FILE:
         return list(read_lines([given], "timeline"))
     remedy = f"Run `engage run` again, or `engage measure {path.parent} | engage report`."
     if not path.exists() and results.stored_footage(path.parent):

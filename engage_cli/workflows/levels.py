@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from engage_cli.formats.classes import Scale
+from engage_cli.evaluation.expectation import deviation_in, level_in, scale_in
 from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import read_description
-from engage_cli.learning.expectation import deviation_in, level_in, scale_in
+from engage_cli.formats.schema.values import Scale
 from engage_cli.runtime.files import StrPath
 from engage_cli.steps.measure import can_measure
 from engage_cli.steps.options import RunOptions
@@ -47,8 +47,8 @@ def _add_students(tracks: list[Json], predictions: list[Json], scale: Scale) -> 
     by_id = {prediction["id"]: prediction for prediction in predictions}
     for track in tracks:
         joined = [by_id[id] for id in track["joined"] if id in by_id]
-        if weights := [one["attention"] for one in joined if one.get("attention") is not None]:
-            track["attention"] = round(sum(weights), 4)
+        if weights := [one["weight"] for one in joined if one.get("weight") is not None]:
+            track["weight"] = round(sum(weights), 4)
         if joined and "probabilities" in joined[0]:
             labelled = (one for one in joined if one["label"] is not None)
             track.update(_level(next(labelled, joined[0]), scale))

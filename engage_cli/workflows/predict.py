@@ -132,10 +132,10 @@ def _stored(
 def _streamed(
     paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
 ) -> Iterator[Entries]:
-    from engage_cli.steps.extraction import Extraction
-    from engage_cli.steps.runner import Runner
+    from engage_cli.runner.runner import Runner
+    from engage_cli.steps.first_pass import FirstPass
 
-    extraction = Extraction(Runner("predict", paths, options), *extraction_for(model, name))
+    extraction = FirstPass(Runner("predict", paths, options), *extraction_for(model, name))
     for clip, results in extraction.results():
         with options.reporter.catching():
             yield extraction.features(clip, results).entries

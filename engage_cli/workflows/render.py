@@ -11,20 +11,20 @@ import numpy as np
 from av.video.frame import VideoFrame
 from PIL import Image
 
-from engage_cli.formats import results, timeline
+from engage_cli.formats import results, timeline_table
 from engage_cli.formats.common import Json
 from engage_cli.formats.extensions import VIDEO, check_extension
 from engage_cli.formats.features import Features
 from engage_cli.formats.lines import read_lines, refuse_foreign
 from engage_cli.formats.model_file import read_description
 from engage_cli.formats.store import Entry
+from engage_cli.measures.windows import make_window
 from engage_cli.report import overlay
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, some
 from engage_cli.runtime.files import StrPath, replacing
 from engage_cli.runtime.parallel import in_order
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.windows import make_window
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.encode import write_mp4
 from engage_cli.video.find import recorded_source
@@ -88,9 +88,9 @@ def render(
 
 def _stored_timeline(folder: Path) -> list[Json] | None:
     """Give the folder's timeline, if it has one that is of its present features."""
-    if not (folder / timeline.FILE).is_file():
+    if not (folder / timeline_table.FILE).is_file():
         return None
-    lines = list(read_lines([folder / timeline.FILE], "timeline"))
+    lines = list(read_lines([folder / timeline_table.FILE], "timeline"))
     covers = {line["recording"] for line in lines} == set(results.stored_footage(folder))
     return lines if covers and not results.staleness(lines, folder) else None
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from engage_cli.evaluation.folds import Fold
 from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features
 from engage_cli.formats.model_file import check_model_output
 from engage_cli.learning.examples import Example, make_examples
 from engage_cli.learning.fit import Method, Task, fit
-from engage_cli.learning.folds import Fold
 from engage_cli.learning.in_view import Sight
 from engage_cli.learning.model import Model
 from engage_cli.learning.reading import Reader

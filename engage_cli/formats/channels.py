@@ -1,0 +1,66 @@
+"""The channels of a tubes store by name, so that nothing depends on their positions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from engage_cli.formats.store import Entry
+from engage_cli.runtime.arrays import Floats, Mask
+
+BOX = ["x1", "y1", "x2", "y2"]
+PRESENT = "present"
+FLOW_PARTS = ("u", "v", "speed")
+MEAN_CHANNELS = ["u", "v", PRESENT]
+"""The paper's."""
+
+
+def grid_channels(side: int) -> list[str]:
+    """Name the default's channels, for a box that is cut into `side` by `side` cells."""
+    cells = [f"{row}{column}" for row in range(side) for column in range(side)]
+    return [*(f"{part}_{cell}" for part in FLOW_PARTS for cell in cells), *BOX, PRESENT]
+
+
+def channel(entry: Entry, name: str) -> Floats:
+    """Give one channel of an entry whose last axis is `channels`, without copying it."""
+    return entry.data[..., entry.attrs["channels"].index(name)]
+
+
+@dataclass(frozen=True)
+class Tubes:
+    """A clip of a tubes store. Every array begins with (students, steps), and none is a copy."""
+
+    entry: Entry
+
+    @property
+    def present(self) -> Mask:
+        return np.asarray(channel(self.entry, PRESENT) > 0)
+
+    @property
+    def tokens(self) -> Floats:
+        """Every channel that a model reads: all before `present`."""
+        return self.entry.data[..., : self._channels.index(PRESENT)]
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether it has boxes and cells. The paper's tokens have neither."""
+        return BOX[0] in self._channels
+
+    @property
+    def boxes(self) -> Floats:
+        """(students, steps, 4), in frame sides."""
+        return self._from(BOX[0], len(BOX))
+
+    def cells(self, part: str) -> Floats:
+        """Give (students, steps, rows, columns) of u, v or speed, in box heights a second."""
+        side = math.isqrt(sum(name.startswith(f"{part}_") for name in self._channels))
+        values = self._from(f"{part}_00", side * side)
+        return values.reshape(*values.shape[:2], side, side)
+
+    @property
+    def _channels(self) -> list[str]:
+        return self.entry.attrs["channels"]
+
+    def _from(self, first: str, number: int) -> Floats:
+        start = self._channels.index(first)
+        return self.entry.data[..., start : start + number]

@@ -1,0 +1,53 @@
+"""The description in a model file's header."""
+
+from typing import Any, NotRequired, TypedDict
+
+from engage_cli.formats.schema.header import RecordedSettings
+from engage_cli.formats.schema.values import Scale
+
+
+class Calibration(TypedDict, total=False):
+    """The factor of each part's logits. A model has the parts that are named here."""
+
+    network: float
+    linear: float
+    """Of the model of summaries, be it linear or a scikit-learn classifier."""
+
+
+class Adapted(TypedDict):
+    method: str
+    clips: int
+
+
+class Training(TypedDict):
+    clips: int
+    seconds: float
+    """The median length of a training clip."""
+    groups: int
+    preset: str
+    validated_by_group: bool
+    seed: int
+    epoch: int | None
+    version: str
+    adapted: NotRequired[Adapted]
+
+
+class ModelDescription(TypedDict):
+    format: NotRequired[str]
+    arch: str
+    classes: list[str]
+    ordinal: bool
+    scale: NotRequired[Scale | None]
+    class_shares: NotRequired[list[float]]
+    class_offsets: NotRequired[list[float]]
+    """Added to the logits, these give `adjusted_probabilities`."""
+    by_track: bool
+    inputs: list[str]
+    """The kinds of store or picture that it reads."""
+    settings: RecordedSettings
+    choices: dict[str, Any]
+    recipe: dict[str, Any]
+    """Each architecture declares its own, and checks it."""
+    shapes: dict[str, Any]
+    calibration: Calibration
+    training: Training

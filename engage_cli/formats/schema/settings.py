@@ -1,0 +1,119 @@
+"""The settings that every line, store and model records, with the values that each may take.
+
+`steps/settings.py` has the presets, and checks what a caller gives against these declarations.
+"""
+
+from typing import Annotated, Literal, NotRequired, TypedDict
+
+from msgspec import Meta
+
+from engage_cli.formats.schema.values import Share
+from engage_cli.runtime import limits
+
+Preset = Literal["default", "paper"]
+WindowSeconds = Annotated[int, Meta(ge=1, le=limits.WINDOW_SECONDS)]
+Rate = Annotated[float, Meta(ge=0.01, le=240)]
+"""Frames or fields a second."""
+Side = Annotated[int, Meta(ge=32, le=limits.FRAME_SIDE)]
+"""The longer side of a picture, in pixels."""
+Seconds = Annotated[float, Meta(ge=0, le=3600)]
+
+
+class StepSettings(TypedDict):
+    """What any step may record beside its own settings."""
+
+    weights: NotRequired[str]
+    """A hash of the pretrained weights that it ran with."""
+
+
+class NormalizeSettings(TypedDict):
+    rate: Rate | None
+    size: Side | None
+
+
+class DetectSettings(StepSettings):
+    model: str
+    rate: Rate
+    size: Side
+    crowd_size: Side | None
+    """The size at which a crowd is looked at, at half the rate."""
+    score: Share
+
+
+class TrackSettings(TypedDict):
+    start_score: Share
+    n_init: Annotated[int, Meta(ge=1, le=1000)]
+    confirm_after: Seconds | None
+    """Two detections this far apart confirm a track, however few they are."""
+    max_age: Seconds
+    max_gap: Seconds
+    max_cosine: Annotated[float, Meta(ge=0, le=2)]
+
+
+class FlowSettings(StepSettings):
+    method: Literal["lucas-kanade", "raft", "raft-small"]
+    rate: Rate
+    size: Side
+
+
+class TubesSettings(TypedDict):
+    tokens: Literal["grid", "mean"]
+    grid: Annotated[int, Meta(ge=1, le=16)]
+    full: bool
+
+
+class SceneSettings(StepSettings):
+    model: str
+    frames: Annotated[int, Meta(ge=1, le=1000)]
+    size: Side
+
+
+class TrackStepSettings(StepSettings):
+    """Of a step that looks at each track."""
+
+    rate: Rate
+
+
+class PoseSettings(TrackStepSettings):
+    model: Literal["blazepose", "keypoint-rcnn"]
+
+
+class CropsSettings(TrackStepSettings):
+    of: Literal["person", "face"]
+    size: Side
+
+
+class ImportSettings(TypedDict):
+    imported: str
+    """The tool or model that the values come from."""
+
+
+class MeasureSettings(TypedDict):
+    exclude: list[str]
+    target: str
+
+
+class HistogramSettings(TypedDict):
+    """The names of the bins."""
+
+    actions: list[str]
+    gaze: list[str]
+
+
+class Settings(TypedDict, total=False):
+    """A record has the steps that it depends on. Steps that are added to `FURTHER` join these."""
+
+    preset: Preset
+    window: WindowSeconds
+    normalize: NormalizeSettings
+    detect: DetectSettings
+    track: TrackSettings
+    flow: FlowSettings
+    tubes: TubesSettings
+    scene: SceneSettings
+    pose: PoseSettings
+    face: TrackStepSettings | ImportSettings
+    crops: CropsSettings
+    embedding: ImportSettings
+    measure: MeasureSettings
+    histogram: HistogramSettings

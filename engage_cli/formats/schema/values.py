@@ -1,0 +1,31 @@
+"""The kinds of value that records hold."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+# Python's JSON parser lets NaN and infinity through, and no bound admits them.
+_LARGEST = 1e18
+
+Number = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]
+Positive = Annotated[float, Meta(gt=0, le=_LARGEST)]
+NotNegative = Annotated[float, Meta(ge=0, le=_LARGEST)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+Box = Annotated[list[Number], Meta(min_length=4, max_length=4)]
+"""x1, y1, x2, y2."""
+
+# Whole numbers, which other tools may write as 640.0.
+if TYPE_CHECKING:
+    _Pixels = int
+else:
+    _Pixels = Positive
+
+FrameSize = Annotated[list[_Pixels], Meta(min_length=2, max_length=2)]
+"""Width and height, in pixels."""
+
+Probabilities = dict[str, Number]
+"""By class."""
+
+Scale = dict[str, Share]
+"""Each class's level from 0 to 1, lowest first."""

@@ -1,0 +1,1 @@
+"""From people's tables to a class for each clip or student."""

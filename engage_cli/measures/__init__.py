@@ -1,0 +1,1 @@
+"""Observable behaviour for each window and student. docs/lessons.md defines it. Needs no torch."""

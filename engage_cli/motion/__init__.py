@@ -1,0 +1,1 @@
+"""From pairs of pictures and their flow to each student's motion tokens. Needs no torch."""

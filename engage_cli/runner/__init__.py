@@ -1,0 +1,1 @@
+"""Finding recordings, decoding each once, and batching its clips for the steps."""

@@ -1,0 +1,1 @@
+"""Linking detections into tracks. Needs neither video nor torch."""
