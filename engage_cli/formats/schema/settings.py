@@ -3,7 +3,8 @@
 `steps/settings.py` has the presets, and checks what a caller gives against these declarations.
 """
 
-from typing import Annotated, Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from msgspec import Meta
 
@@ -117,3 +118,7 @@ class Settings(TypedDict, total=False):
     embedding: ImportSettings
     measure: MeasureSettings
     histogram: HistogramSettings
+
+
+GivenSettings = Mapping[str, Any]
+"""What a caller wants other than the preset: any part of `Settings`, not yet checked."""

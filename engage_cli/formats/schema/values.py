@@ -29,3 +29,6 @@ Probabilities = dict[str, Number]
 
 Scale = dict[str, Share]
 """Each class's level from 0 to 1, lowest first."""
+
+Notes = dict[str, list[str]]
+"""What was left out or is doubtful, by reason."""
