@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from engage_cli.runtime.errors import EngageError, some
@@ -69,7 +69,7 @@ def check_format(record: object, where: object, *kinds: str) -> str:
     return kind
 
 
-def differences(found: Json, wanted: Json) -> str:
+def differences(found: Mapping[str, object], wanted: Mapping[str, object]) -> str:
     """Describe how two sets of settings differ, or return "" if they do not."""
 
     def walk(a: Any, b: Any, name: str) -> Iterator[str]:
@@ -82,7 +82,7 @@ def differences(found: Json, wanted: Json) -> str:
     return some(walk(found, wanted, ""), most=3)
 
 
-def shared_differences(found: Json, wanted: Json) -> str:
+def shared_differences(found: Mapping[str, object], wanted: Mapping[str, object]) -> str:
     """Describe how two sets of settings differ in the steps that both have."""
     both = [key for key in found if key in wanted]
     return differences({key: found[key] for key in both}, {key: wanted[key] for key in both})

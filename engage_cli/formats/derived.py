@@ -10,6 +10,7 @@ from engage_cli.formats.features import TRACKS
 from engage_cli.formats.footage import same_original
 from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
 from engage_cli.formats.results import relink_page
+from engage_cli.formats.schema.header import Header
 from engage_cli.formats.store import is_store, read_attributes, walk_clips
 from engage_cli.formats.store_nodes import set_source
 from engage_cli.runtime import files
@@ -25,7 +26,7 @@ class Derived:
     """
 
     def __init__(
-        self, current: Mapping[str, Json], replaced: Collection[str], overwrite: bool
+        self, current: Mapping[str, Header], replaced: Collection[str], overwrite: bool
     ) -> None:
         self._current = current
         self._replaced = replaced

@@ -8,13 +8,14 @@ from typing import Protocol
 from engage_cli.formats import shards
 from engage_cli.formats.common import (
     IMPORTED,
-    Json,
     kind_of,
     original_of,
     shared_differences,
     unlike_settings,
 )
 from engage_cli.formats.histograms import Histograms, histograms_in
+from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
 from engage_cli.runtime.files import StrPath
@@ -31,11 +32,11 @@ class Readable(Protocol):
 
     path: Path
     kind: str
-    settings: Json
+    settings: Settings
 
-    def clips(self) -> dict[str, Json]: ...
+    def clips(self) -> dict[str, ClipAttributes]: ...
 
-    def read(self, clip: str, attrs: Json) -> Entry: ...
+    def read(self, clip: str, attrs: ClipAttributes) -> Entry: ...
 
 
 def _rank(kind: str) -> tuple[int, str]:
@@ -75,11 +76,11 @@ class Features:
         if not self.stores:
             raise UsageError(f"{some(paths)} holds no {' or '.join(kinds)} store. Give that too.")
         self.kinds = list(dict.fromkeys(store.kind for store in self.stores))
-        self.settings: Json = {}
+        self.settings: Settings = {}
         for store in self.stores:
             self.require(store, self.settings, "the other stores")
             self.settings.update(store.settings)
-        self._held: dict[str, dict[str, tuple[Readable, Json]]] = defaultdict(dict)
+        self._held: dict[str, dict[str, tuple[Readable, ClipAttributes]]] = defaultdict(dict)
         for store in self.stores:
             for clip, attrs in store.clips().items():
                 other, _ = self._held[clip].setdefault(store.kind, (store, attrs))
@@ -91,12 +92,12 @@ class Features:
         """Each clip's attributes from all its stores, by id."""
 
     @staticmethod
-    def require(store: Readable, settings: Json, whose: str) -> None:
+    def require(store: Readable, settings: Settings, whose: str) -> None:
         """Refuse a store whose settings differ from `settings`, where both have one."""
         if change := shared_differences(store.settings, settings):
             raise unlike_settings(store.path, whose, change)
 
-    def _complete(self, reporter: Reporter) -> dict[str, Json]:
+    def _complete(self, reporter: Reporter) -> dict[str, ClipAttributes]:
         headers, lacking = {}, defaultdict(list)
         for clip, held in sorted(self._held.items()):
             _check_alike(clip, list(held.values()))
@@ -130,7 +131,7 @@ class Features:
         return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._held[clip].items()}
 
 
-def _check_alike(clip: str, held: list[tuple[Readable, Json]]) -> None:
+def _check_alike(clip: str, held: list[tuple[Readable, ClipAttributes]]) -> None:
     """An import is of unknown footage, and pixels may come from a normalised copy."""
     own = [(store, attrs) for store, attrs in held if not attrs["footage"].startswith(IMPORTED)]
     exact = {attrs["footage"] for store, attrs in own if store.kind != "video"}
@@ -144,10 +145,10 @@ def _check_alike(clip: str, held: list[tuple[Readable, Json]]) -> None:
         )
 
 
-def kinds_in(paths: Sequence[StrPath]) -> dict[str, Json]:
+def kinds_in(paths: Sequence[StrPath]) -> dict[str, Settings]:
     """Give the settings of each kind of store that the paths hold, finished or not."""
     roots = [read_attributes(store) or {} for path in paths for store in stores_in(Path(path))]
-    found: dict[str, Json] = {}
+    found: dict[str, Settings] = {}
     for root in roots:
         found.setdefault(str(kind_of(root)), {}).update(root.get("settings", {}))
     return {**found, "histogram": {}} if any(histograms_in(Path(p)) for p in paths) else found

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from engage_cli.formats.common import IMPORTED, Json, original_of
+from engage_cli.formats.common import IMPORTED, original_of
+from engage_cli.formats.schema.header import Header
 from engage_cli.runtime.errors import InputError
 
 
@@ -14,14 +15,16 @@ class OtherFootageError(InputError):
         return str(self._parts[0])
 
 
-def same_original(one: str, other: str) -> bool:
+def same_original(one: str | None, other: str | None) -> bool:
     """Say whether two `footage` hashes are of one file, or of normalised copies of it."""
+    if one is None or other is None:
+        return False
     if one.startswith(IMPORTED) or other.startswith(IMPORTED):
         return one == other
     return original_of(one) == original_of(other)
 
 
-def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
+def refuse_other_recording(held: Header, header: Header, where: Path) -> None:
     """Refuse to replace what is `held` by what is made of another file."""
     if same_original(held["footage"], header["footage"]):
         return
@@ -39,7 +42,7 @@ def refuse_other_recording(held: Json, header: Json, where: Path) -> None:
     )
 
 
-def has_moved(held: Json, header: Json) -> bool:
+def has_moved(held: Header, header: Header) -> bool:
     """Say whether `held` is the header's recording under a name that it no longer has."""
     renamed = held["footage"] == header["footage"] and held["recording"] != header["recording"]
     return renamed and not Path(held["source"]).exists()

@@ -6,6 +6,8 @@ import numpy as np
 
 from engage_cli.formats.common import Json, differences
 from engage_cli.formats.lines import first_kind, read_lines
+from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.errors import EngageError
 
@@ -23,13 +25,13 @@ class Histograms:
     def __init__(self, path: Path) -> None:
         self.path, self._lines = path, dict[str, Json]()
         for line in read_lines([path], "histogram"):
-            self.settings: Json = next(iter(self._lines.values()), line)["settings"]
+            self.settings: Settings = next(iter(self._lines.values()), line)["settings"]
             if change := differences(line["settings"], self.settings):
                 raise EngageError(f"{path}: {line['clip']} has other settings ({change}).")
             if self._lines.setdefault(line["clip"], line) != line:
                 raise EngageError(f"{path} has two different lines for {line['clip']}. Keep one.")
 
-    def clips(self) -> dict[str, Json]:
+    def clips(self) -> dict[str, ClipAttributes]:
         return {
             clip: {
                 **line,
@@ -39,7 +41,7 @@ class Histograms:
             for clip, line in self._lines.items()
         }
 
-    def read(self, clip: str, attrs: Json) -> Entry:
+    def read(self, clip: str, attrs: ClipAttributes) -> Entry:
         """Give (students, bins): the actions, and then the gaze if there is any."""
         own = self.settings["histogram"]
         bins = [(cue, name) for cue in ("actions", "gaze") for name in own[cue]]

@@ -2,12 +2,33 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, overload
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.lines import parse_line
+from engage_cli.formats.schema.lines import (
+    DetectionsLine,
+    Line,
+    PredictionsLine,
+    TimelineLine,
+    TracksLine,
+)
 
 
-def placed_lines(path: Path, kind: str) -> Iterator[tuple[Json, int]]:
+@overload
+def placed_lines(
+    path: Path, kind: Literal["detections"]
+) -> Iterator[tuple[DetectionsLine, int]]: ...
+@overload
+def placed_lines(path: Path, kind: Literal["tracks"]) -> Iterator[tuple[TracksLine, int]]: ...
+@overload
+def placed_lines(
+    path: Path, kind: Literal["predictions"]
+) -> Iterator[tuple[PredictionsLine, int]]: ...
+@overload
+def placed_lines(path: Path, kind: Literal["timeline"]) -> Iterator[tuple[TimelineLine, int]]: ...
+@overload
+def placed_lines(path: Path, kind: str) -> Iterator[tuple[Line, int]]: ...
+def placed_lines(path: Path, kind: str) -> Iterator[tuple[Line, int]]:
     """Yield each line with its offset."""
     with path.open("rb") as file:
         offset = 0

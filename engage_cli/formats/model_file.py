@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save
 from engage_cli.formats.common import Json, check_format, format_name
 from engage_cli.formats.extensions import MODEL, check_extension
 from engage_cli.formats.lines import refuse_foreign
+from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import replacing
 
@@ -30,7 +31,7 @@ def is_model(path: Path) -> bool:
     return path.is_file() and _description(path) is not None
 
 
-def read_description(path: Path) -> Json:
+def read_description(path: Path) -> ModelDescription:
     if not path.exists():
         raise UsageError(f"{path}: no such model file.")
     description = _description(path) if path.is_file() else None
@@ -43,7 +44,7 @@ def read_description(path: Path) -> Json:
     return description
 
 
-def read_model(path: Path) -> tuple[Json, dict[str, NDArray[Any]]]:
+def read_model(path: Path) -> tuple[ModelDescription, dict[str, NDArray[Any]]]:
     return read_description(path), load_file(path)
 
 
@@ -52,7 +53,9 @@ def check_model_output(path: Path) -> None:
     check_extension(path, MODEL)
 
 
-def write_model(path: Path, description: Json, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_model(
+    path: Path, description: ModelDescription, arrays: Mapping[str, NDArray[Any]]
+) -> None:
     check_model_output(path)
     text = json.dumps({"format": format_name("model"), **description}, allow_nan=False)
     with replacing(path) as new:

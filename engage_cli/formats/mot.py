@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.lines import open_input, raw_lines
+from engage_cli.formats.schema.lines import DetectedFrame, Track
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import StrPath
@@ -17,7 +17,7 @@ _SEPARATOR = re.compile(r"\s*[,;\t]\s*|\s+")
 _UNUSED = "-1,-1,-1\n"
 
 
-def read_detections(source: StrPath, fps: float) -> Iterator[Json]:
+def read_detections(source: StrPath, fps: float) -> Iterator[DetectedFrame]:
     """Yield frames as `detect` writes them, the empty ones between included."""
     rows: dict[int, list[list[float]]] = defaultdict(list)
     with open_input(source) as (file, name):
@@ -58,7 +58,7 @@ def _parse(cells: list[str], where: str, fps: float) -> tuple[int, list[float]]:
     return int(frame), [left, top, left + width, top + height, score]
 
 
-def track_rows(tracks: list[Json], fps: float) -> Iterator[str]:
+def track_rows(tracks: list[Track], fps: float) -> Iterator[str]:
     """Write tracks in frame order, with frames counted from 1."""
     boxes = {
         (round(t * fps) + 1, track["id"]): box

@@ -6,8 +6,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from engage_cli.formats import run_record, timeline_table
-from engage_cli.formats.common import Json, shared_differences
+from engage_cli.formats.common import shared_differences
 from engage_cli.formats.lines import first_kind, read_lines, write_text
+from engage_cli.formats.schema.lines import Line
 from engage_cli.formats.store import is_store, read_attributes, walk_clips
 from engage_cli.runtime.errors import some
 from engage_cli.runtime.reporter import Reporter
@@ -60,7 +61,7 @@ def retire_results(folder: Path, reporter: Reporter) -> None:
         reporter.note(f"{folder} gets new features, so run must make {some(stale)} anew.")
 
 
-def staleness(lines: Iterable[Json], folder: Path) -> str | None:
+def staleness(lines: Iterable[Line], folder: Path) -> str | None:
     """Say how a timeline contradicts the features of a folder, if it does."""
     stored = stored_footage(folder)
     settings = (read_attributes(folder / "tubes.zarr") or {}).get("settings", {})

@@ -8,6 +8,7 @@ from pathlib import Path
 from engage_cli.formats import timeline_table
 from engage_cli.formats.common import Json, check_format, format_name, original_of
 from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.runtime.errors import EngageError
 
 FILE = "run.json"
@@ -32,7 +33,7 @@ def split_recording(text: str) -> tuple[str, str]:
     return recording, what.strip()
 
 
-def tracking_of(settings: Json) -> Json:
+def tracking_of(settings: Settings) -> Json:
     return {key: settings.get(key) for key in _TRACKING}
 
 

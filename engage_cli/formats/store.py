@@ -15,6 +15,8 @@ from PIL import Image
 from zarr.storage import LocalStore, StorePath
 
 from engage_cli.formats.common import Json, check_format
+from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.shards import Shards
 from engage_cli.runtime.arrays import Pictures
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
@@ -41,7 +43,7 @@ def square(image: Image.Image, side: int) -> Pictures:
 class Entry:
     """One clip's array. `extra` holds further arrays, which make the clip a group."""
 
-    attrs: Json
+    attrs: ClipAttributes
     data: NDArray[Any]
     extra: dict[str, NDArray[Any]] = field(default_factory=dict)
     reels: Sequence[Reel] = ()
@@ -68,7 +70,7 @@ def is_store(path: Path) -> bool:
     return (path / METADATA).is_file()
 
 
-def walk_clips(node: Path, prefix: str = "") -> Iterator[tuple[str, Json]]:
+def walk_clips(node: Path, prefix: str = "") -> Iterator[tuple[str, ClipAttributes]]:
     for child in sorted(node.iterdir()):
         attrs = read_attributes(child)
         if attrs is not None and "clip" in attrs:
@@ -97,7 +99,7 @@ class Store:
         self.kind = check_format(root, path, *kinds)
         if "clip" in root:
             raise UsageError(f"{path} is one clip inside a store. Give the whole store.")
-        self.settings: Json = root["settings"]
+        self.settings: Settings = root["settings"]
         self.provisional = bool(root.get("provisional"))
         """It is empty, and lacks the settings that would have come with its first line."""
         self.shards: Shards = root.get("shards", {})
@@ -114,7 +116,7 @@ class Store:
                 "was stopped or is still running. Run that command again, or wait for it."
             )
 
-    def clips(self) -> dict[str, Json]:
+    def clips(self) -> dict[str, ClipAttributes]:
         """Give each clip's attributes by its id."""
         return dict(walk_clips(self.path))
 
@@ -129,7 +131,7 @@ class Store:
             raise FileNotFoundError("a chunk is missing")
         return array
 
-    def read(self, clip: str, attrs: Json | None = None) -> Entry:
+    def read(self, clip: str, attrs: ClipAttributes | None = None) -> Entry:
         """Read a clip. `attrs` spares reading those again that `clips` gave."""
         with self.reading(clip):
             attrs = attrs or read_attributes(self.path / clip) or {}

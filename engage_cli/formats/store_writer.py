@@ -8,7 +8,7 @@ A job whose lines stopped short stays listed, with the recordings that it is `la
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,8 @@ from engage_cli.formats.common import (
 from engage_cli.formats.extensions import STORE, check_extension
 from engage_cli.formats.footage import has_moved, refuse_other_recording, same_original
 from engage_cli.formats.results import retire_results
+from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import (
     MAIN,
     METADATA,
@@ -67,7 +69,7 @@ class StoreWriter:
         self,
         path: Path,
         kind: str,
-        settings: Json,
+        settings: Settings,
         inputs: Sequence[files.StrPath] = ("-",),
         shard: Shard | None = None,
         overwrite: bool = False,
@@ -88,7 +90,7 @@ class StoreWriter:
         self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
         self._held: dict[str, dict[str, Json]] = defaultdict(dict)
         self._named: dict[str, set[str]] = defaultdict(set)
-        self.claimed: dict[str, Json] = {}
+        self.claimed: dict[str, Header] = {}
         """The header of each recording that this job has read."""
         self.replaced: set[str] = set()
         """The ids that no longer name the footage that was stored under them."""
@@ -227,18 +229,18 @@ class StoreWriter:
         """Say how much of each recording is stored."""
         return {name: sum(c["seconds"] for c in own.values()) for name, own in self._held.items()}
 
-    def has(self, header: Json, basis: str | None = None) -> bool:
+    def has(self, header: Header, basis: str | None = None) -> bool:
         """Say whether the clip is done, from this footage and, if given, this `basis`."""
         held = self._held.get(header["recording"], {}).get(header["clip"])
         same = held is not None and held["footage"] == header["footage"]
         return same and held is not None and basis in (None, held["basis"])
 
-    def check(self, header: Json) -> None:
+    def check(self, header: Header) -> None:
         """Refuse a recording whose id is that of other stored footage, unless overwriting."""
         for held in () if self.overwrite else self._held.get(header["recording"], {}).values():
             refuse_other_recording(held, header, self.path)
 
-    def claim(self, header: Json) -> None:
+    def claim(self, header: Header) -> None:
         """Make the store's account of a recording the header's: its footage, name and path.
 
         A video that is moved to another class's folder would otherwise be in both.
@@ -290,11 +292,11 @@ class StoreWriter:
             else:
                 save_array(path, entry.data, self.attributes(entry.attrs))
 
-    def attributes(self, attrs: Json) -> Json:
+    def attributes(self, attrs: Mapping[str, object]) -> Json:
         return {"format": format_name(self.kind), **attrs, "settings": self.settings}
 
     @contextmanager
-    def staging(self, header: Json) -> Iterator[Path]:
+    def staging(self, header: Header) -> Iterator[Path]:
         """Give a path at which to build the clip, and commit it if nothing is raised."""
         clip = header["clip"]
         if fault := id_fault(clip):
@@ -310,7 +312,7 @@ class StoreWriter:
                 shutil.rmtree(new, ignore_errors=True)
         self._remember(clip, header)
 
-    def _commit(self, new: Path, header: Json) -> None:
+    def _commit(self, new: Path, header: Header) -> None:
         target = self._root / header["clip"]
         for parent in reversed(Path(header["clip"]).parents[:-1]):
             attrs = read_attributes(self._root / parent)
@@ -330,7 +332,7 @@ class StoreWriter:
         files.publish(new, target)
         files.backdate(self._root)
 
-    def _clash(self, header: Json, cause: str) -> InputError:
+    def _clash(self, header: Header, cause: str) -> InputError:
         return InputError(
             header["source"], f"its id {header['clip']!r} {cause} in {self.path}. Rename one"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.runtime.errors import clock
 
 FILE = "timeline.jsonl"
@@ -26,7 +26,7 @@ def is_table(path: Path) -> bool:
         return file.read(64).startswith(",".join(_FIRST).encode())
 
 
-def table(lines: Sequence[Json]) -> Iterator[list[object]]:
+def table(lines: Sequence[TimelineLine]) -> Iterator[list[object]]:
     columns = [*_FIRST, *(name for name in _LATER if any(name in line for line in lines))]
     classes = list({name: None for line in lines for name in line.get("probabilities", {})})
     yield [*columns, *(f"p_{name}" for name in classes)]
