@@ -106,7 +106,11 @@ def detect(
     inputs: Sequence[StrPath], settings: Json | None = None, options: RunOptions | None = None
 ) -> Iterator[Json]:
     """Yield a line of detections for each clip of the inputs."""
-    runner = Runner("detect", inputs, options or RunOptions())
+    yield from detection_lines(Runner("detect", inputs, options or RunOptions()), settings)
+
+
+def detection_lines(runner: Runner, settings: Json | None) -> Iterator[Json]:
+    """Yield a line of detections for each clip of the runner's sources."""
     settings = runner.settings(settings, "detect")
     step = DetectStep(settings["detect"], runner.options.device)
     settings["detect"] = step.settings

@@ -103,6 +103,10 @@ def cut(recording: Recording, preset: str, window: int) -> list[Clip | InputErro
     origin = recording.found.origin
     single = is_one_clip(recording)
     paper = preset == "paper"
+    if len(all_times) == 1:
+        return [
+            Clip(recording.id, recording, 0.0, recording.seconds, recording.distinct, times, paper)
+        ]
     if origin and "first_shown" in origin:  # Already looped or cut by the paper preset.
         if paper:
             frames = np.array(origin["first_shown"])

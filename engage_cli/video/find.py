@@ -4,11 +4,12 @@ import mimetypes
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, given_fps, id_fault, kind_of
 from engage_cli.formats.store import Store, is_store, read_attributes
+from engage_cli.runtime.arrays import Picture
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
 from engage_cli.runtime.files import StrPath, absolute
 from engage_cli.runtime.reporter import Reporter
@@ -36,6 +37,8 @@ class Source:
     """The frames store that holds it, if it is no video file."""
     fps: float | None = None
     """The user's word on its frame rate. It counts only if the file states none."""
+    pictures: Sequence[Picture] = field(default=(), repr=False, compare=False)
+    """Its frames, if they are in memory. They are `fps` apart, and `path` is only a name."""
 
 
 def find_sources(

@@ -1,5 +1,6 @@
 """An opened recording: a video file, or the frames that `normalize` put in a store."""
 
+import hashlib
 from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from engage_cli.video.container import open_video
 from engage_cli.video.decode import Decoded, read_frames
 from engage_cli.video.find import Source
 from engage_cli.video.picture import Geometry, Size
-from engage_cli.video.timeline import Timeline, frame_interval, length_of, scan
+from engage_cli.video.timeline import Timeline, _check_length, frame_interval, length_of, scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class Recording:
         """Say whether decoding can begin at most `seconds` before the frame."""
         stamps, keys, times = self.timeline.stamps, self.timeline.keys, self.timeline.times
         if stamps is None:
-            return self.found.store is not None
+            return self.found.store is not None or bool(self.found.pictures)
         key = keys[max(0, np.searchsorted(keys, stamps[index], "right") - 1)]
         return bool(times[index] - times[np.searchsorted(stamps, key)] <= seconds)
 
@@ -89,6 +90,11 @@ class Recording:
 
     def _read(self, span: range, wanted: Set[int]) -> Decoded:
         store = self.found.store
+        if self.found.pictures:
+            for index in sorted(wanted):
+                picture = np.ascontiguousarray(self.found.pictures[index])
+                yield index, VideoFrame.from_ndarray(picture, "rgb24")
+            return
         if store is None:
             yield from read_frames(self.path, self.timeline, span, wanted)
             return
@@ -99,7 +105,26 @@ class Recording:
                 yield index, VideoFrame.from_ndarray(np.asarray(array[index], np.uint8), "rgb24")
 
 
+def _open_pictures(source: Source, fps: float) -> Recording:
+    height, width, _ = source.pictures[0].shape
+    content = hashlib.sha256(f"{width}x{height}".encode())
+    for picture in source.pictures:
+        content.update(np.ascontiguousarray(picture).data)
+    frames, nothing = np.arange(len(source.pictures)), np.empty(0, np.int64)
+    timeline = Timeline(frames / fps, None, nothing, Geometry((width, height)), "rgb24", None)
+    seconds = round(1 / fps, 3)
+    if len(frames) > 1:
+        _check_length(source.path, timeline.times)
+        seconds = length_of(timeline.times)
+    footage = with_fps(content.hexdigest()[:16], fps)
+    return Recording(
+        source, timeline, footage, str(source.path), seconds, fps, "rgb24", frames, nothing
+    )
+
+
 def open_recording(source: Source) -> Recording:
+    if source.pictures and source.fps:
+        return _open_pictures(source, source.fps)
     origin, nothing = source.origin, np.empty(0, np.int64)
     if source.store and origin:
         times = np.arange(origin["frames"]) / origin["rate"]
