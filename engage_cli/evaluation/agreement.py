@@ -11,22 +11,42 @@ WEIGHTS = {"quadratic": 2, "linear": 1, "none": 0}
 
 
 def cohen_kappa(matrix: Floats, weights: str, levels: Sequence[float] = ()) -> float:
-    """From how often one rater gave each class, in rows, and the other each, in columns.
+    """Compute Cohen's weighted kappa of two raters.
 
-    `levels` are the classes' places on their scale. Without them, the classes are evenly spaced.
+    Args:
+        matrix: (classes, classes). How often one rater gave the row's class, and the other the
+            column's.
+        weights: A key of `WEIGHTS`.
+        levels: Each class's place on its scale. Without them, the classes are evenly spaced.
+
+    Returns:
+        1 for full agreement and 0 for chance. NaN if chance would give no disagreement.
     """
     places = np.array(levels or range(len(matrix)))
     distance = np.abs(np.subtract.outer(places, places))
-    cost = (1 - np.eye(len(matrix))) * distance ** WEIGHTS[weights]
-    by_chance = (cost * np.outer(matrix.sum(1), matrix.sum(0))).sum()
-    return float(1 - (cost * matrix).sum() * matrix.sum() / by_chance) if by_chance else np.nan
+    off_diagonal = 1 - np.eye(len(matrix))
+    cost = off_diagonal * distance ** WEIGHTS[weights]
+    chance_cost = (cost * np.outer(matrix.sum(1), matrix.sum(0))).sum()
+    if not chance_cost:
+        return np.nan
+    observed_cost = (cost * matrix).sum() * matrix.sum()
+    return float(1 - observed_cost / chance_cost)
 
 
 def fleiss_kappa(counts: Floats) -> float:
-    """From each window's votes for each class. Every window has two or more, and weighs alike."""
+    """Compute Fleiss' kappa of any number of raters. Every window weighs alike.
+
+    Args:
+        counts: (windows, classes). The votes for each class; two or more in every window.
+
+    Returns:
+        1 for full agreement and 0 for chance. NaN if fewer than two classes have a vote.
+    """
     if np.count_nonzero(counts.sum(0)) < 2:
         return np.nan
     raters = counts.sum(1)
-    observed = ((counts * (counts - 1)).sum(1) / (raters * (raters - 1))).mean()
-    by_chance = ((counts / raters[:, None]).mean(0) ** 2).sum()
+    agreeing_pairs = (counts * (counts - 1)).sum(1)
+    observed = (agreeing_pairs / (raters * (raters - 1))).mean()
+    class_shares = (counts / raters[:, None]).mean(0)
+    by_chance = (class_shares**2).sum()
     return float((observed - by_chance) / (1 - by_chance))

@@ -8,8 +8,13 @@ import numpy as np
 from engage_cli.runtime.arrays import Rows
 from engage_cli.runtime.errors import EngageError, count
 
+_HOLDOUT_PARTS = 5
+"""A single validation fold is one of this many parts."""
+
 
 class Fold(NamedTuple):
+    """The rows on each side of one split."""
+
     train: Rows
     test: Rows
     validation: Rows | None = None
@@ -22,62 +27,124 @@ class Fold(NamedTuple):
 
 
 def stratified_folds(targets: Rows, groups: Rows, number: int, seed: int) -> list[Fold]:
-    """Give `number` folds, none of them empty. There must be at least that many groups."""
+    """Split whole groups into folds, with the classes spread evenly where that can be done.
+
+    Args:
+        targets: Each row's class number.
+        groups: Each row's group. There must be at least `number` groups.
+        number: How many folds to make.
+        seed: Seeds the shuffling.
+
+    Returns:
+        The folds, none of them empty. Each row is tested once.
+    """
     from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
 
-    alone = len(np.unique(groups)) == len(groups)
+    each_row_is_a_group = len(np.unique(groups)) == len(groups)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of rare classes, which `cv` reports in its own words.
         if np.bincount(targets).max() >= number:
-            kind = StratifiedKFold if alone else StratifiedGroupKFold
-            splitter = kind(number, shuffle=True, random_state=seed)
-            folds = [Fold(*pair) for pair in splitter.split(targets, targets, groups)]
+            stratifier = StratifiedKFold if each_row_is_a_group else StratifiedGroupKFold
+            splitter = stratifier(number, shuffle=True, random_state=seed)
+            folds = [Fold(train, test) for train, test in splitter.split(targets, targets, groups)]
             if all(len(fold.test) for fold in folds):
                 return folds
     splitter = GroupKFold(number, shuffle=True, random_state=seed)
-    return [Fold(*pair) for pair in splitter.split(targets, targets, groups)]
+    return [Fold(train, test) for train, test in splitter.split(targets, targets, groups)]
 
 
 def leave_one_out(groups: Rows) -> list[Fold]:
+    """Test each group in turn.
+
+    Args:
+        groups: Each row's group.
+
+    Returns:
+        A fold for each group, which trains on all the others.
+    """
     return [
-        Fold(np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in np.unique(groups)
+        Fold(train=np.flatnonzero(groups != group), test=np.flatnonzero(groups == group))
+        for group in np.unique(groups)
     ]
 
 
 def testing(rows: Rows, groups: Rows) -> Fold:
-    """Give the fold that tests `rows`, and trains on everything outside their groups."""
-    return Fold(np.flatnonzero(~np.isin(groups, groups[rows])), rows)
+    """Make the fold that tests given rows.
+
+    Args:
+        rows: The rows to test.
+        groups: Each row's group, in the whole dataset.
+
+    Returns:
+        A fold that trains on everything outside the groups of `rows`.
+    """
+    return Fold(train=np.flatnonzero(~np.isin(groups, groups[rows])), test=rows)
 
 
 def inner_folds(rows: Rows, targets: Rows, groups: Rows, number: int, seed: int) -> list[Fold]:
-    """Split training rows for validation. One fold means a fifth held out.
+    """Split training rows for validation.
 
-    `targets` and `groups` are of the whole dataset, and so are the rows that come back.
+    Validation can only steer training if each part has seen every class. With too few groups for
+    that it goes by clip, which flatters the inner score and never touches a test fold.
+
+    Args:
+        rows: The training rows.
+        targets: Each row's class number, in the whole dataset.
+        groups: Each row's group, in the whole dataset.
+        number: How many folds are wanted. One means a fifth held out.
+        seed: Seeds the shuffling.
+
+    Returns:
+        At most `number` folds of rows of the whole dataset, those that test most classes first.
+        If the rows cannot be split, one fold that both trains on and tests them all.
+
+    Raises:
+        EngageError: The rows have only one class.
     """
     if len(np.unique(targets[rows])) < 2:
         raise EngageError(
             f"Training needs two classes, and its {count(len(rows), 'clip')} have one. "
             "Label more recordings, or group them otherwise."
         )
-    wanted, classes = (5 if number == 1 else number), set(targets[rows].tolist())
-    # Validation can only steer training if each part has seen every class. With too few groups
-    # for that it goes by clip, which flatters the inner score and never touches a test fold.
-    for own in (groups[rows], np.arange(len(rows))):
-        parts = min(wanted, len(np.unique(own)))
-        if parts < 2:
-            continue
-        folds = stratified_folds(targets[rows], own, parts, seed)
-        folds = [Fold(rows[fold.train], rows[fold.test]) for fold in folds]
-        folds.sort(key=lambda fold: -len(np.unique(targets[fold.test])))
-        whole = [fold for fold in folds if set(targets[fold.train].tolist()) == classes]
-        if whole and (len(whole) > 1 or number == 1 or len(own) == len(np.unique(own))):
-            return whole[:number]
-    return [Fold(rows, rows)]
+    parts = _HOLDOUT_PARTS if number == 1 else number
+    by_group = groups[rows]
+    by_clip = np.arange(len(rows))
+    for grouping in (by_group, by_clip):
+        folds = _folds_with_every_class(rows, targets, grouping, parts, seed)
+        cannot_be_finer = len(grouping) == len(np.unique(grouping))
+        if folds and (len(folds) > 1 or number == 1 or cannot_be_finer):
+            return folds[:number]
+    return [Fold(train=rows, test=rows)]
+
+
+def _folds_with_every_class(
+    rows: Rows, targets: Rows, grouping: Rows, most_parts: int, seed: int
+) -> list[Fold]:
+    """Split `rows` by their `grouping`, and keep the folds that train on all their classes."""
+    parts = min(most_parts, len(np.unique(grouping)))
+    if parts < 2:
+        return []
+    folds = [
+        Fold(train=rows[fold.train], test=rows[fold.test])
+        for fold in stratified_folds(targets[rows], grouping, parts, seed)
+    ]
+    folds.sort(key=lambda fold: -len(np.unique(targets[fold.test])))
+    classes = set(targets[rows].tolist())
+    return [fold for fold in folds if set(targets[fold.train].tolist()) == classes]
 
 
 def leak(folds: list[Fold], groups: Rows) -> float:
-    """Give the share of test clips that have a clip of their group on the training side."""
-    leaked = tested = 0
+    """Measure how far folds fail to keep groups apart.
+
+    Args:
+        folds: The folds of a split.
+        groups: Each row's group.
+
+    Returns:
+        The share of test clips that have a clip of their group on the training side.
+    """
+    leaked = 0
+    tested = 0
     for fold in folds:
         leaked += int(np.isin(groups[fold.test], groups[fold.known]).sum())
         tested += len(fold.test)

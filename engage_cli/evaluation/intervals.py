@@ -8,35 +8,64 @@ from engage_cli.runtime.arrays import Floats, Rows
 
 _RESAMPLES = 1000
 _TAIL = 0.025
+"""The probability on each side of a 95% interval."""
+_FEWEST_GROUPS = 2.0
+"""Student's t needs a degree of freedom, even where one group holds nearly every clip."""
 
 
 def resamples(groups: Rows, seed: int) -> Iterator[Floats]:
-    """Yield how often each clip is in a draw of whole groups. One group allows no draws."""
-    _, member = np.unique(groups, return_inverse=True)
-    number = member.max() + 1
+    """Draw whole groups with replacement, again and again.
+
+    Args:
+        groups: Each clip's group.
+        seed: Seeds the draws.
+
+    Yields:
+        (clips,). How often each clip is in a draw. A single group allows no draws.
+    """
+    _, group_of_clip = np.unique(groups, return_inverse=True)
+    group_count = group_of_clip.max() + 1
+    if group_count < 2:
+        return
     random = np.random.default_rng(seed)
-    for _ in range(_RESAMPLES if number > 1 else 0):
-        yield np.bincount(random.integers(number, size=number), minlength=number)[member]
+    for _ in range(_RESAMPLES):
+        drawn = random.integers(group_count, size=group_count)
+        yield np.bincount(drawn, minlength=group_count)[group_of_clip]
 
 
 def widening(groups: Rows) -> float:
-    """Give the factor by which the spread of resamples falls short of a 95% interval.
+    """Compute by how much the spread of resamples falls short of a 95% interval.
 
     Resampling n groups finds only (n - 1) / n of the variance, and that estimate is itself
     uncertain, as Student's t allows for. Groups of unequal size count as fewer (Kish).
+
+    Args:
+        groups: Each clip's group.
+
+    Returns:
+        A factor over 1, which nears 1 with many groups.
     """
     from scipy.special import ndtri, stdtrit
 
-    sizes = np.unique(groups, return_counts=True)[1]
-    effective = max(2.0, sizes.sum() ** 2 / (sizes**2).sum())
-    t_over_normal = stdtrit(effective - 1, 1 - _TAIL) / ndtri(1 - _TAIL)
-    return float(t_over_normal * np.sqrt(effective / (effective - 1)))
+    _, sizes = np.unique(groups, return_counts=True)
+    effective_groups = max(_FEWEST_GROUPS, sizes.sum() ** 2 / (sizes**2).sum())
+    t_over_normal = stdtrit(effective_groups - 1, 1 - _TAIL) / ndtri(1 - _TAIL)
+    return float(t_over_normal * np.sqrt(effective_groups / (effective_groups - 1)))
 
 
 def interval(pooled: float, draws: Floats, factor: float, bounds: tuple[float, float]) -> Floats:
-    """Give the 95% interval about `pooled`, or nothing if the draws cannot give one.
+    """Compute the 95% interval about a score.
 
     Both arms are as long as the longer one, since a few groups cannot show which way scores skew.
+
+    Args:
+        pooled: The score on all clips.
+        draws: The score on each resample. NaN is passed over.
+        factor: The `widening` of the groups.
+        bounds: The lowest and the highest that the score can be.
+
+    Returns:
+        The two ends, or an empty array if the draws cannot give them.
     """
     draws = draws[np.isfinite(draws)]
     if not len(draws) or not np.isfinite(pooled):

@@ -4,113 +4,179 @@ If two clips overlap, or one follows the other, then the first or last frame of 
 frame of the other. So only those two frames of a clip are looked for, among all frames of all.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from engage_cli.formats import fingerprint
-from engage_cli.formats.common import Json
-from engage_cli.runtime.arrays import Floats
+from engage_cli.formats.schema.header import ClipHeader
+from engage_cli.runtime.arrays import Floats, Indices, Rows
 
-# All in grey levels, as root mean squares over a thumbnail.
-_BLANK = 3.0
+# These four are in grey levels, as root mean squares over a thumbnail.
+_BLANK_CONTRAST = 3.0
 """A frame with less contrast, such as a fade to black, is like any other."""
-_NEAR = 22.0
-_SAME = 4.0
+_RICH_CONTRAST = 20
+"""A dimmer or plainer picture must match more closely, in proportion."""
+_NEAR_DIFFERENCE = 22.0
+"""Frames that differ by more are never the same."""
+_SAME_DIFFERENCE = 4.0
 """The difference that may remain once the clips' own motion is allowed for."""
-_AXES = 24
-_CANDIDATES = 12
+
+_STRICTEST_TOLERANCE = 0.4
+"""The share of `_SAME_DIFFERENCE` that even the plainest picture is allowed."""
+_MOTION_ALLOWED = 0.75
+"""The share of a pixel's change towards the next thumbnail that explains a difference."""
+_PRINCIPAL_AXES = 24
+_FRAMES_FOR_AXES = 4000
+_CANDIDATE_CLIPS = 12
+"""How many of the nearest clips a frame is compared with in full."""
+
+# These two bound the memory.
+_FRAMES_AT_ONCE = 50_000
 _SCORES_AT_ONCE = 2**25
 
 
-class _Frames:
-    """Every thumbnail in one array, less its mean, which re-encoding may shift."""
+def recover_groups(headers: Sequence[ClipHeader]) -> tuple[Rows, dict[str, int]]:
+    """Join the clips that come from one file, from identical files, or share frames.
 
-    def __init__(self, prints: Sequence[str]) -> None:
-        clips = [fingerprint.unpack(text) for text in prints]
-        self.raw = np.concatenate(clips)
+    Args:
+        headers: The clips. Frames are compared among those with a fingerprint.
+
+    Returns:
+        Each clip's group number, and how many joins rest on each kind of evidence.
+    """
+    joined = DisjointSet(range(len(headers)))
+    joins = {
+        "windows of one recording": _join_equal([header["source"] for header in headers], joined),
+        "identical files": _join_equal([header["footage"] for header in headers], joined),
+        "shared or adjoining frames": _join_by_frames(headers, joined),
+    }
+    evidence = {reason: number for reason, number in joins.items() if number}
+    return group_numbers(joined), evidence
+
+
+def group_numbers(joined: DisjointSet) -> Rows:
+    """Number the groups in the order of their first members.
+
+    Args:
+        joined: Sets of the rows from 0 up.
+
+    Returns:
+        Each row's group number.
+    """
+    number_of_root: dict[int, int] = {}
+    groups = []
+    for row in range(len(joined)):
+        groups.append(number_of_root.setdefault(joined[row], len(number_of_root)))
+    return np.array(groups)
+
+
+class _Frames:
+    """Every clip's thumbnails in one array, a row of pixels each."""
+
+    def __init__(self, packed: Sequence[str]) -> None:
+        clips = [fingerprint.unpack(text) for text in packed]
+        self.pixels = np.concatenate(clips)
         self.stops = np.cumsum([len(clip) for clip in clips])
         self.starts = np.r_[0, self.stops[:-1]]
-        self.owner = np.repeat(np.arange(len(clips)), self.stops - self.starts)
+        self.clip_of = np.repeat(np.arange(len(clips)), self.stops - self.starts)
 
-    def at(self, rows: NDArray[np.int64] | slice) -> Floats:
-        values = self.raw[rows].astype(np.float32)
+    def centred(self, rows: Indices | slice) -> Floats:
+        """Give thumbnails less their means, which re-encoding may shift."""
+        values = self.pixels[rows].astype(np.float32)
         return np.asarray(values - values.mean(-1, keepdims=True))
 
-    def motion(self, rows: NDArray[np.int64]) -> Floats:
-        """Give how much each pixel changes towards the neighbouring thumbnails."""
-        clip = self.owner[rows]
-        around = np.clip(np.stack([rows - 1, rows + 1]), self.starts[clip], self.stops[clip] - 1)
-        return np.asarray(np.abs(self.at(around) - self.at(rows)).max(0))
+    def telling_ends(self) -> Indices:
+        """Give the rows of the clips' first and last frames, unless they are blank."""
+        ends = np.unique(np.r_[self.starts, self.stops - 1])
+        return np.asarray(ends[_rms(self.centred(ends)) >= _BLANK_CONTRAST])
 
-    def unexplained(self, query: int, rows: NDArray[np.int64]) -> Floats:
-        """Compare frames that may be up to a tenth of a second apart."""
-        own = np.array([query])
-        difference = np.abs(self.at(rows) - self.at(own))
-        allowed = 0.75 * np.maximum(self.motion(rows), self.motion(own))
-        left = _rms(np.maximum(difference - allowed, 0))
-        # A dim or plain picture must match more closely than a rich one.
-        left = left / np.clip(_rms(self.at(own))[0] / 20, 0.4, 1)
-        return np.asarray(np.where(_rms(difference) <= _NEAR, left, np.inf))
+    def projected(self) -> Floats:
+        """Give (frames, axes). Distances along principal axes never exceed the true ones."""
+        frame_count = len(self.pixels)
+        sample = self.centred(slice(None, None, frame_count // _FRAMES_FOR_AXES + 1))
+        axes = np.linalg.svd(sample, full_matrices=False).Vh[:_PRINCIPAL_AXES].T
+        pieces = np.array_split(np.arange(frame_count), frame_count // _FRAMES_AT_ONCE + 1)
+        return np.concatenate([self.centred(piece) @ axes for piece in pieces])
+
+    def least_in(self, clip: int, scores: Floats) -> int:
+        """Give the row of the clip's frame with the least score."""
+        start = self.starts[clip]
+        return int(start + scores[start : self.stops[clip]].argmin())
+
+    def motion(self, rows: Indices) -> Floats:
+        """Give how much each pixel changes towards the neighbouring thumbnails."""
+        clips = self.clip_of[rows]
+        around = np.clip(np.stack([rows - 1, rows + 1]), self.starts[clips], self.stops[clips] - 1)
+        return np.asarray(np.abs(self.centred(around) - self.centred(rows)).max(0))
+
+    def unexplained(self, query: int, rows: Indices) -> Floats:
+        """Give how far frames differ from `query`, allowing for a tenth of a second's motion."""
+        query_row = np.array([query])
+        difference = np.abs(self.centred(rows) - self.centred(query_row))
+        allowed = _MOTION_ALLOWED * np.maximum(self.motion(rows), self.motion(query_row))
+        remaining = _rms(np.maximum(difference - allowed, 0))
+        contrast = _rms(self.centred(query_row))[0]
+        tolerance = np.clip(contrast / _RICH_CONTRAST, _STRICTEST_TOLERANCE, 1)
+        is_near = _rms(difference) <= _NEAR_DIFFERENCE
+        return np.asarray(np.where(is_near, remaining / tolerance, np.inf))
 
 
 def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt((values**2).mean(-1)))
 
 
-def _join_by_frames(prints: Sequence[str], joined: DisjointSet, names: list[int]) -> Iterator[str]:
-    frames = _Frames(prints)
-    queries = np.unique(np.r_[frames.starts, frames.stops - 1])
-    queries = queries[_rms(frames.at(queries)) >= _BLANK]
+def _join_equal(values: Sequence[str | None], joined: DisjointSet) -> int:
+    """Join the rows that have the same value, and count the joins."""
+    first_rows: dict[str, int] = {}
+    joins = 0
+    for row, value in enumerate(values):
+        if value and joined.merge(first_rows.setdefault(value, row), row):
+            joins += 1
+    return joins
+
+
+def _join_by_frames(headers: Sequence[ClipHeader], joined: DisjointSet) -> int:
+    """Join each clip to those that show its first or last frame, and count the joins."""
+    header_rows = [row for row, header in enumerate(headers) if "fingerprint" in header]
+    if not header_rows:
+        return 0
+    frames = _Frames([headers[row]["fingerprint"]["thumbnails"] for row in header_rows])
+    _, group_of = np.unique([joined[row] for row in header_rows], return_inverse=True)
+    near_squared = _NEAR_DIFFERENCE**2 * frames.pixels.shape[1]
+    joins = 0
+    for query, frame_scores, squared_distances in _search(frames):
+        clip = frames.clip_of[query]
+        # Shortlist the nearest clips of other groups.
+        near = np.flatnonzero((squared_distances <= near_squared) & (group_of != group_of[clip]))
+        near = near[np.argsort(squared_distances[near], kind="stable")[:_CANDIDATE_CLIPS]]
+        if not len(near):
+            continue
+        # Compare the nearest frame of each in full.
+        nearest_frames = np.array([frames.least_in(other, frame_scores) for other in near])
+        for other in near[frames.unexplained(query, nearest_frames) <= _SAME_DIFFERENCE]:
+            if joined.merge(header_rows[clip], header_rows[other]):
+                group_of[group_of == group_of[other]] = group_of[clip]
+                joins += 1
+    return joins
+
+
+def _search(frames: _Frames) -> Iterator[tuple[int, Floats, Floats]]:
+    """Compare each clip's first and last frame with all frames, along the principal axes.
+
+    Yields:
+        The row of the frame that is looked for; a score for every frame, which is least for the
+        nearest; and for every clip, the squared distance to its nearest frame.
+    """
+    queries = frames.telling_ends()
     if not len(queries):
         return
-    # Distances along a few principal axes never exceed the true ones, so they only shortlist.
-    sample = frames.at(slice(None, None, len(frames.raw) // 4000 + 1))
-    axes = np.linalg.svd(sample, full_matrices=False)[2][:_AXES].T
-    pieces = np.array_split(np.arange(len(frames.raw)), len(frames.raw) // 50_000 + 1)
-    points = np.concatenate([frames.at(piece) @ axes for piece in pieces])
+    points = frames.projected()
     squares = (points**2).sum(1)
+    # |q - p|² is [q, 1] · [-2p, |p|²] + |q|², so one product scores a whole batch.
     table = np.ascontiguousarray(np.c_[-2 * points, squares].T)
-    roots = np.unique([joined[name] for name in names], return_inverse=True)[1]
     for batch in np.array_split(queries, len(queries) * len(points) // _SCORES_AT_ONCE + 1):
         scores = np.c_[points[batch], np.ones(len(batch), np.float32)] @ table
         nearest = np.minimum.reduceat(scores, frames.starts, axis=1) + squares[batch, None]
-        for query, own, distance in zip(batch.tolist(), scores, nearest, strict=True):
-            clip = frames.owner[query]
-            near = np.flatnonzero(
-                (distance <= _NEAR**2 * frames.raw.shape[1]) & (roots != roots[clip])
-            )
-            near = near[np.argsort(distance[near], kind="stable")[:_CANDIDATES]]
-            if not len(near):
-                continue
-            rows = [
-                frames.starts[c] + own[frames.starts[c] : frames.stops[c]].argmin() for c in near
-            ]
-            for other in near[frames.unexplained(query, np.array(rows)) <= _SAME]:
-                if joined.merge(names[clip], names[other]):
-                    roots[roots == roots[other]] = roots[clip]
-                    yield "shared or adjoining frames"
-
-
-def recover_groups(headers: Sequence[Json]) -> tuple[NDArray[np.int64], dict[str, int]]:
-    """Give each clip's group, and how many joins rest on each kind of evidence."""
-    joined = DisjointSet(range(len(headers)))
-    evidence: Counter[str] = Counter()
-    for key, reason in (("source", "windows of one recording"), ("footage", "identical files")):
-        first: dict[str, int] = {}
-        for number, header in enumerate(headers):
-            if header[key] and joined.merge(first.setdefault(header[key], number), number):
-                evidence[reason] += 1
-    if names := [number for number, header in enumerate(headers) if "fingerprint" in header]:
-        prints = [headers[number]["fingerprint"]["thumbnails"] for number in names]
-        evidence.update(_join_by_frames(prints, joined, names))
-    return numbered(joined), dict(evidence)
-
-
-def numbered(joined: DisjointSet) -> NDArray[np.int64]:
-    """Number the groups in the order of their first members."""
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(joined[n], len(numbers)) for n in range(len(joined))])
+        yield from zip(batch.tolist(), scores, nearest, strict=True)
