@@ -33,6 +33,7 @@ LINES = {
     "manifest.jsonl": ROOMS,
     **{f"{model}.jsonl": CLIPS for model in MODELS},
 }
+RENAMED = {"attention": "weight"}
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def assert_keeps(found, old, where="line"):
             if name == "format":  # Its number may have risen.
                 assert kind_of(found) == kind_of(old), where
             else:
-                assert_keeps(found[name], value, f"{where}.{name}")
+                assert_keeps(found[RENAMED.get(name, name)], value, f"{where}.{name}")
     elif isinstance(old, list):
         assert len(found) == len(old), where
         for number, value in enumerate(old):
