@@ -2,20 +2,12 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from engage_cli.evaluation.metrics import MetricSummary
 from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.formats.schema.model import Calibration, Training
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.values import Notes, Scale
 from engage_cli.runtime.arrays import Floats
-
-
-class _Summary(TypedDict):
-    mean: float | None
-    std: float | None
-    folds: list[float | None]
-    pooled: float | None
-    interval: list[float | None] | None
-
 
 MetricName = Literal[
     "accuracy",
@@ -31,22 +23,22 @@ MetricName = Literal[
 
 
 class Scores(TypedDict, total=False):
-    """One model's metrics. They are all there, or none is."""
+    """One model's `MetricSummaries` as part of a result, which has all of them or none."""
 
-    accuracy: _Summary
-    balanced_accuracy: _Summary
-    macro_precision: _Summary
-    macro_recall: _Summary
-    macro_f1: _Summary
-    quadratic_kappa: _Summary
-    roc_auc: _Summary
-    calibration_error: _Summary
+    accuracy: MetricSummary
+    balanced_accuracy: MetricSummary
+    macro_precision: MetricSummary
+    macro_recall: MetricSummary
+    macro_f1: MetricSummary
+    quadratic_kappa: MetricSummary
+    roc_auc: MetricSummary
+    calibration_error: MetricSummary
 
 
 class LevelErrors(TypedDict, total=False):
     """How far the levels, from 0 to 1, are off. Only classes in an order have levels."""
 
-    mse: _Summary
+    mse: MetricSummary
     mse_of_mean: float | None
     """The error of always saying the mean level."""
 
