@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 from fakes import write_features
 from sklearn import metrics as reference
 
@@ -101,6 +102,24 @@ def test_cv_writes_the_contracts_files(engage):
     assert (
         metrics["classes"] == ["low", "mid", "high"] and "rest on the column subject" in result.out
     )
+
+
+def test_a_lines_camera_is_its_name_and_never_its_motion(engage):
+    given = (*classroom_set(people=4, each=3), "--arch", "logistic", "--folds", 2)
+    shaken = [{"step": 0, "motion": [[0, 0], [0, 0], [3.0, 1.0]], "left": 0.5}]
+    for clip in zarr.open("features/tubes.zarr/s0").array_values():
+        clip.attrs["camera"] = shaken
+    engage("cv", *given, "-o", "cv")
+    assert not any("camera" in line for line in results()[1])
+    assert "is no column" in engage("cv", *given, "--group", "camera", "-o", "cv", status=2).err
+
+    cameras = {f"s{n // 3}/take{n % 3}": ("front", "back")[n // 6] for n in range(12)}
+    rows = [f"{clip}.mp4,{clip},{camera}" for clip, camera in cameras.items()]
+    Path("recordings.csv").write_text("\n".join(["file,lesson,camera", *rows]))
+    engage("cv", *given, "--recordings", "recordings.csv", "--group", "camera", "-o", "cv")
+    metrics, lines = results()
+    assert {line["clip"]: line["camera"] for line in lines} == cameras
+    assert metrics["split"]["groups"] == 2
 
 
 def test_shuffled_labels_score_chance(engage):

@@ -44,14 +44,19 @@ class Design:
 def with_lessons(
     headers: Mapping[str, Json], design: Design, reporter: Reporter
 ) -> tuple[dict[str, Json], dict[str, Camera]]:
-    """Add `lesson`, `camera` and `lesson_start` to each header, given a table of recordings."""
+    """Add `lesson`, `lesson_camera` and `lesson_start`, given a table of recordings."""
     if design.recordings is None:
         return dict(headers), {}
     cameras, placed = read_lessons(design.recordings, headers, reporter), {}
     for clip, header in headers.items():
         own = cameras[header["recording"]]
         start = round(header["start"] + own.offset, 3)
-        placed[clip] = {**header, "lesson": own.lesson, "camera": own.camera, "lesson_start": start}
+        placed[clip] = {
+            **header,
+            "lesson": own.lesson,
+            "lesson_camera": own.camera,
+            "lesson_start": start,
+        }
     return placed, cameras
 
 

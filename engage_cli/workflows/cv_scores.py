@@ -15,7 +15,7 @@ from engage_cli.learning.study import Study
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import count, some
 
-_PASSED_ON = ("lesson", "camera", "lesson_start", "track")
+_PASSED_ON = ("lesson", "lesson_start", "track")
 
 
 class Validation:
@@ -70,6 +70,8 @@ class Validation:
             group = study.groups.names[study.groups.of[row]]
             line.update(fold=number, truth=study.classes[study.targets[row]], group=group)
             line.update({k: v for k, v in study.headers[row].items() if k in _PASSED_ON})
+            if "lesson_camera" in study.headers[row]:
+                line["camera"] = study.headers[row]["lesson_camera"]
         return sorted(lines, key=lambda line: (line["clip"], line.get("track", 0)))
 
     def by_class(self, scorer: metrics.Scorer) -> Json:
