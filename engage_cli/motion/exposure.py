@@ -10,19 +10,30 @@ from scipy.special import entr
 
 from engage_cli.runtime.arrays import Floats, Picture
 
-_LEVELS = 256
-_STEADY = 1.5
+_GREY_LEVELS = 256
+_STEADY_OFFSET = 1.5
 """In grey levels. Pictures whose rows mostly differ by less are left as they are."""
 _MOST_GAIN = 4.0
 """A larger change is a cut to black, and must still show as one."""
 _SAMPLED_EVERY = 4
+"""Most pairs are steady, and every fourth row and column is enough to tell."""
 _BAND_ROWS = 9
+"""Gains are smoothed over so many rows. A flicker's bands are wider."""
 
 
 def evenly_lit(first: Picture, second: Picture) -> tuple[Picture, Picture] | None:
-    """Give the two pictures in the same light, or None if they are already."""
+    """Bring two pictures into the same light.
+
+    Args:
+        first: (height, width) or (height, width, 3).
+        second: A later picture of the same shape.
+
+    Returns:
+        Both pictures, of which one is relit. None if the light is steady, or if it changes so much
+        that this must be a cut.
+    """
     sampled = np.s_[::_SAMPLED_EVERY, ::_SAMPLED_EVERY]
-    if np.median(np.abs(_row_offsets(first[sampled], second[sampled]))) < _STEADY:
+    if np.median(np.abs(_row_offsets(first[sampled], second[sampled]))) < _STEADY_OFFSET:
         return None
     gain = (second.mean() + 1) / (first.mean() + 1)
     if not 1 / _MOST_GAIN < gain < _MOST_GAIN:
@@ -34,21 +45,23 @@ def evenly_lit(first: Picture, second: Picture) -> tuple[Picture, Picture] | Non
 
 
 def _row_offsets(picture: Floats, reference: Floats) -> Floats:
+    """Give how much brighter each row of `reference` is."""
     difference = reference.astype(np.float32) - picture
     return np.asarray(np.median(difference.reshape(len(picture), -1), axis=1))
 
 
 def _relit(picture: Picture, reference: Picture) -> Picture:
     """Match the histograms, and then each row's gain."""
-    toned = np.interp(_ranks(picture), _ranks(reference), np.arange(_LEVELS))[picture]
+    tone_curve = np.interp(_ranks(picture), _ranks(reference), np.arange(_GREY_LEVELS))
+    toned = tone_curve[picture]
     ratios = ((reference + 1.0) / (toned + 1.0)).reshape(len(picture), -1)
-    gains = uniform_filter1d(np.median(ratios, axis=1), _BAND_ROWS)
-    relit = toned * gains.reshape(-1, *[1] * (picture.ndim - 1))
-    return np.asarray(relit.round().clip(0, _LEVELS - 1), np.uint8)
+    row_gains = uniform_filter1d(np.median(ratios, axis=1), _BAND_ROWS)
+    relit = (toned.reshape(len(picture), -1) * row_gains[:, None]).reshape(picture.shape)
+    return np.asarray(relit.round().clip(0, _GREY_LEVELS - 1), np.uint8)
 
 
 def _histogram(picture: Picture) -> Floats:
-    return np.bincount(picture.ravel(), minlength=_LEVELS)
+    return np.bincount(picture.ravel(), minlength=_GREY_LEVELS)
 
 
 def _detail(picture: Picture) -> float:

@@ -5,120 +5,185 @@ small weight matrices around the flow field.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from engage_cli.formats.channels import BOX
-from engage_cli.formats.common import Json
-from engage_cli.formats.masks import unpack_mask
-from engage_cli.formats.schema.header import header_of
+from engage_cli.formats.channels import (
+    FLOW_PARTS,
+    MEAN_CHANNELS,
+    PRESENT,
+    Tubes,
+    channel,
+    grid_channels,
+)
+from engage_cli.formats.schema.header import ClipAttributes, frame_size, header_of
+from engage_cli.formats.schema.lines import TracksLine
+from engage_cli.formats.schema.settings import TubesSettings
 from engage_cli.formats.store import Entry
-from engage_cli.motion.camera import CELL, camera_motion, field_points
-from engage_cli.runtime.arrays import Floats
+from engage_cli.motion.camera import remove_camera_motion
+from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.tracking.boxes import everyone_at
 
 TUBE_SIDE = 128
-_ROWS_AT_ONCE = 64
+"""The paper resizes the flow under each box to so many vectors a side."""
+_CELL_ROWS_AT_ONCE = 64
+"""Bounds the memory of pooling, however many students there are."""
+_ROUNDING_SLACK = 1e-6
+"""In pixels. An edge that lies on a pixel's border must not take in the next pixel."""
+_LEAST_COVER = 1e-9
+"""Keeps a cell outside the field from being divided by zero."""
+
+_Weights = Callable[[Floats, Floats, int, int], Floats]
+"""`cell_weights` or `_resize_weights`."""
 
 
-def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
-    """Give (steps, cells, length): each pixel's share of equal cells from `low` to `high`."""
-    edges = low[:, None] + (high - low)[:, None] * np.linspace(0, 1, cells + 1)
-    before = edges.astype(np.float32)[:, :, None] - np.arange(length, dtype=np.float32)
-    covered = np.diff(before.clip(0, 1, out=before), axis=1)
-    return np.asarray(covered / np.maximum(covered.sum(2, keepdims=True), 1e-9), np.float32)
+def make_tubes(line: TracksLine, flow: Entry, settings: TubesSettings) -> Entry:
+    """Make the tokens of every track in a clip.
 
+    Args:
+        line: The clip's tracks.
+        flow: The same clip of a flow store: (steps, 2, height, width).
+        settings: The `tubes` step's.
 
-def _resize_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
-    """Give (steps, cells, length): a crop to whole pixels and a bilinear resize (equations 4, 5).
-
-    Fewer `cells` than 128 are means of those.
+    Returns:
+        (students, steps, channels), which `formats.channels.Tubes` reads. Every channel is 0 where
+        a student is not seen. With `full`, the extra array `tubes` is (students, steps, 2, 128,
+        128).
     """
-    first = np.floor(low + 1e-6).clip(0, length - 1)[:, None]
-    last = np.maximum(np.ceil(high - 1e-6).clip(max=length)[:, None] - 1, first)
-    places = first + (np.arange(TUBE_SIDE) + 0.5) * (last + 1 - first) / TUBE_SIDE - 0.5
-    before, share = np.divmod(places.clip(first, last).ravel(), 1)
-    bins = np.arange(places.size) // (TUBE_SIDE // cells) * (length + 1) + before.astype(int)
-    shape = len(low), cells, length + 1
-    weights = np.bincount(np.r_[bins, bins + 1], np.r_[1 - share, share], math.prod(shape))
-    return (weights.reshape(shape)[..., :-1] * cells / TUBE_SIDE).astype(np.float32)
+    fields = flow.data.astype(np.float32)
+    steps = len(fields)
+    boxes, present = everyone_at(line, np.arange(steps) / flow.attrs["rate"])
+    present[:, flow.attrs["gaps"]] = False
+    field_boxes = _on_field(boxes, flow)
+
+    attrs = _attributes(line, flow.attrs, settings)
+    data = np.zeros((len(boxes), steps, len(attrs["channels"])), np.float32)
+    extra = {"tubes": _full_tubes(fields, field_boxes, present)} if settings["full"] else {}
+    tubes = Tubes(Entry(attrs, data, extra))
+
+    if tubes.has_grid:
+        velocity = fields * np.array(flow.attrs["to_pixels_a_second"], np.float32)[:, None, None]
+        if "textured" in flow.attrs:
+            camera_steps = remove_camera_motion(velocity, flow.attrs, boxes)
+            if camera_steps:
+                attrs["camera"] = camera_steps
+        _fill_cells(tubes, velocity, boxes, field_boxes, settings["grid"])
+        tubes.boxes[:] = boxes / np.tile(frame_size(line), 2)
+    else:
+        for students in _batches(len(boxes), cells=1):
+            means = _pool(fields, field_boxes[students], _resize_weights, 1)
+            tubes.tokens[students] = means[..., 0, 0]
+    channel(tubes.entry, PRESENT)[:] = 1
+    data[~present] = 0
+
+    if flow.attrs["gaps"]:
+        attrs["gaps"] = flow.attrs["gaps"]
+    if flow.attrs.get("spans"):
+        attrs["spans"] = flow.attrs["spans"]
+    return tubes.entry
 
 
-def _pool(fields: Floats, boxes: Floats, weights_of: Callable[..., Floats], cells: int) -> Floats:
+def _attributes(line: TracksLine, flow: ClipAttributes, settings: TubesSettings) -> ClipAttributes:
+    if settings["tokens"] == "grid":
+        units = "box heights a second; boxes in frame sides"
+        channels = grid_channels(settings["grid"])
+    else:
+        units = flow["units"]
+        channels = list(MEAN_CHANNELS)
+    return {
+        **header_of(line),
+        "axes": ["student", "step", "channel"],
+        "units": units,
+        "rate": flow["rate"],
+        "channels": channels,
+        "students": [track["id"] for track in line["tracks"]],
+    }
+
+
+def _on_field(boxes: Floats, flow: Entry) -> Floats:
+    """Take boxes from the frame's pixels to those of the flow field (the paper's equation 3)."""
+    height, width = flow.data.shape[2:]
+    region = np.array(flow.attrs["region"])
+    scale = np.tile([width, height] / (region[2:] - region[:2]), 2)
+    return np.asarray((boxes - np.tile(region[:2], 2)) * scale)
+
+
+def _fill_cells(
+    tubes: Tubes, velocity: Floats, boxes: Floats, field_boxes: Floats, side: int
+) -> None:
+    """Write the mean u, v and speed of each cell of each box, in box heights a second."""
+    speed = np.sqrt(np.square(velocity).sum(1, keepdims=True))
+    parts = np.concatenate([velocity, speed], 1)
+    heights = np.abs(boxes[..., 3] - boxes[..., 1])[..., None, None]
+    for students in _batches(len(boxes), side):
+        means = _pool(parts, field_boxes[students], cell_weights, side)
+        for index, part in enumerate(FLOW_PARTS):
+            tubes.cells(part)[students] = means[:, :, index] / heights[students]
+
+
+def _full_tubes(fields: Floats, field_boxes: Floats, present: Mask) -> Floats:
+    """Crop and resize the flow under each box, as the paper does."""
+    tubes = np.zeros((*present.shape, 2, TUBE_SIDE, TUBE_SIDE), np.float16)
+    for tube, student_boxes, seen in zip(tubes, field_boxes, present, strict=True):
+        tube[seen] = _pool(fields, student_boxes[None], _resize_weights, TUBE_SIDE)[0, seen]
+    return tubes
+
+
+def _batches(student_count: int, cells: int) -> Iterator[slice]:
+    batch_size = _CELL_ROWS_AT_ONCE // cells
+    for first in range(0, student_count, batch_size):
+        yield slice(first, first + batch_size)
+
+
+def _pool(fields: Floats, boxes: Floats, weights_of: _Weights, cells: int) -> Floats:
     """Pool fields (steps, C, h, w) under boxes (students, steps, 4) in their pixels.
 
     Gives (students, steps, C, cells, cells). One product serves all, so the flow is read once.
     """
-    (students, steps), (height, width) = boxes.shape[:2], fields.shape[2:]
+    students, steps = boxes.shape[:2]
+    height, width = fields.shape[2:]
     x1, y1, x2, y2 = boxes.reshape(-1, 4).T
-    rows = weights_of(y1, y2, cells, height).reshape(students, steps, cells, height)
-    columns = weights_of(x1, x2, cells, width).reshape(students, steps, cells, width)
-    down = rows.swapaxes(0, 1).reshape(steps, 1, -1, height) @ fields
-    down = np.moveaxis(down.reshape(steps, -1, students, cells, width), 2, 0)
-    return np.asarray(down @ columns[:, :, None].swapaxes(3, 4))
+    row_weights = weights_of(y1, y2, cells, height).reshape(students, steps, cells, height)
+    column_weights = weights_of(x1, x2, cells, width).reshape(students, steps, cells, width)
+    pooled_rows = row_weights.swapaxes(0, 1).reshape(steps, 1, -1, height) @ fields
+    pooled_rows = np.moveaxis(pooled_rows.reshape(steps, -1, students, cells, width), 2, 0)
+    return np.asarray(pooled_rows @ column_weights[:, :, None].swapaxes(3, 4))
 
 
-def _remove_camera(velocity: Floats, attrs: Json, people: Floats) -> Json:
-    """Subtract the camera's motion in place, and describe it if there was any."""
-    steps, _, height, width = velocity.shape
-    shape = steps, height // CELL, width // CELL
-    textured = unpack_mask(attrs["textured"], math.prod(shape)).reshape(shape)
-    if not textured.any():
-        return {}
-    points = field_points(attrs, height, width)
-    motion, left = camera_motion(velocity, points, textured, people, max(attrs["size"]))
-    moved = np.flatnonzero(motion.any((1, 2)) | (left > 0))
-    velocity[moved] -= np.einsum("yxp,spc->scyx", points, motion[moved], optimize=True)
-    found = [
-        {"step": step, "motion": motion[step].round(5).tolist(), "left": round(left[step], 2)}
-        for step in moved.tolist()
-    ]
-    return {"camera": found} if found else {}
+def cell_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
+    """Give the weights that average an axis of pixels into equal cells.
+
+    Args:
+        low: (boxes,): where each box begins on the axis, in pixels.
+        high: (boxes,): where it ends.
+        cells: How many cells each box is cut into.
+        length: How many pixels the axis has.
+
+    Returns:
+        (boxes, cells, length): each pixel's share of each cell. A cell off the axis is all 0.
+    """
+    edges = low[:, None] + (high - low)[:, None] * np.linspace(0, 1, cells + 1)
+    share_before_edge = edges.astype(np.float32)[:, :, None] - np.arange(length, dtype=np.float32)
+    share_before_edge.clip(0, 1, out=share_before_edge)
+    covered = np.diff(share_before_edge, axis=1)
+    return np.asarray(covered / np.maximum(covered.sum(2, keepdims=True), _LEAST_COVER), np.float32)
 
 
-def make_tubes(line: Json, flow: Entry, settings: Json) -> Entry:
-    """Give tokens (students, steps, channels). The last channel is 1 where the student is seen."""
-    fields = flow.data.astype(np.float32)
-    steps, _, height, width = fields.shape
-    grid = settings["grid"] if settings["tokens"] == "grid" else 0
-    tracks, moments = line["tracks"], np.arange(steps) / flow.attrs["rate"]
-    boxes, present = everyone_at(line, moments)
-    present[:, flow.attrs["gaps"]] = False
-    camera: Json = {}
-    if grid:
-        velocity = fields * np.array(flow.attrs["to_pixels_a_second"], np.float32)[:, None, None]
-        if "textured" in flow.attrs:
-            camera = _remove_camera(velocity, flow.attrs, boxes)
-        velocity = np.concatenate([velocity, np.sqrt(np.square(velocity).sum(1, keepdims=True))], 1)
-        cells = [f"{row}{column}" for row in range(grid) for column in range(grid)]
-        channels = [f"{name}_{cell}" for name in ("u", "v", "speed") for cell in cells] + BOX
-    else:
-        channels = ["u", "v"]
-    tokens = np.zeros((len(tracks), steps, len(channels) + 1), np.float32)
-    full = np.zeros((len(tracks) * settings["full"], steps, 2, TUBE_SIDE, TUBE_SIDE), np.float16)
-    region = np.array(flow.attrs["region"])
-    to_grid = np.tile([width, height] / (region[2:] - region[:2]), 2)
-    on_grid = (boxes - np.tile(region[:2], 2)) * to_grid  # Equation 3.
-    size = _ROWS_AT_ONCE // max(grid, 1)
-    for own in (slice(first, first + size) for first in range(0, len(tracks), size)):
-        if grid:
-            motion = _pool(velocity, on_grid[own], cell_weights, grid)
-            motion = motion.reshape(*motion.shape[:2], -1) / np.ptp(boxes[own, :, None, 1::2], 3)
-            tokens[own, :, :-1] = np.dstack([motion, boxes[own] / np.tile(line["size"], 2)])
-        else:
-            tokens[own, :, :-1] = _pool(fields, on_grid[own], _resize_weights, 1)[..., 0, 0]
-    tokens[..., -1], tokens[~present] = 1, 0
-    for tube, box, seen in zip(full, on_grid, present, strict=False):
-        tube[seen] = _pool(fields, box[None], _resize_weights, TUBE_SIDE)[0, seen]
-    attrs = {
-        **header_of(line),
-        "axes": ["student", "step", "channel"],
-        "units": "box heights a second; boxes in frame sides" if grid else flow.attrs["units"],
-        "rate": flow.attrs["rate"],
-        "channels": [*channels, "present"],
-        "students": [track["id"] for track in tracks],
-        **camera,
-        **{name: flow.attrs[name] for name in ("gaps", "spans") if flow.attrs.get(name)},
-    }
-    return Entry(attrs, tokens, {"tubes": full} if settings["full"] else {})
+def _resize_weights(low: Floats, high: Floats, cells: int, length: int) -> Floats:
+    """Give (boxes, cells, length): a crop to whole pixels and a bilinear resize (equations 4, 5).
+
+    Fewer `cells` than 128 are means of those.
+    """
+    first = np.floor(low + _ROUNDING_SLACK).clip(0, length - 1)[:, None]
+    last = np.maximum(np.ceil(high - _ROUNDING_SLACK).clip(max=length)[:, None] - 1, first)
+    samples = first + (np.arange(TUBE_SIDE) + 0.5) * (last + 1 - first) / TUBE_SIDE - 0.5
+    pixel_before, share_after = np.divmod(samples.clip(first, last).ravel(), 1)
+
+    # Each sample adds to the pixels on its two sides. A spare pixel takes the last one's 0.
+    shape = (len(low), cells, length + 1)
+    cell_of_sample = np.arange(samples.size) // (TUBE_SIDE // cells)
+    bins = cell_of_sample * (length + 1) + pixel_before.astype(int)
+    shares = np.r_[1 - share_after, share_after]
+    weights = np.bincount(np.r_[bins, bins + 1], shares, math.prod(shape))
+    return (weights.reshape(shape)[..., :-1] * cells / TUBE_SIDE).astype(np.float32)

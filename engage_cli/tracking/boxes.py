@@ -1,46 +1,97 @@
-"""Boxes: where a track's is at any moment, and how far two overlap."""
+"""Boxes: where a track's is at any moment, and how far two overlap.
+
+A box is x1, y1, x2, y2, from its top left corner to its bottom right.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from engage_cli.formats.common import Json
-from engage_cli.runtime.arrays import Floats
+from engage_cli.formats.schema.lines import Track, TracksLine
+from engage_cli.runtime.arrays import Floats, Mask
 
-_SLACK = 1e-3
-
-
-def times_of(line: Json) -> list[float]:
-    """Give the times of the frames that the detector saw."""
-    return list(line.get("times") or sorted({t for track in line["tracks"] for t in track["t"]}))
+SLACK_SECONDS = 1e-3
+"""Times in lines are rounded, so two that are this close are the same."""
 
 
-def boxes_at(track: Json, times: list[float], moments: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+def boxes_at(track: Track, times: list[float], moments: Floats) -> tuple[Floats, Mask]:
     """Give a track's box at each moment, and whether it is there.
 
     It is there at its own frames, and between two of them that the detector saw in a row.
+
+    Args:
+        track: One track of a line.
+        times: The frames that the detector saw, in seconds from the clip's start.
+        moments: (moments,), in seconds from the clip's start.
+
+    Returns:
+        The interpolated boxes (moments, 4) in pixels, and where they count (moments,).
     """
-    own = np.array(track["t"], float)
-    boxes = np.stack([np.interp(moments, own, side) for side in np.array(track["boxes"]).T], 1)
-    known = set(track["t"])
-    frames = sorted(known.union(times))
-    has = np.array([t in known for t in frames])
-    before = (np.searchsorted(frames, moments + _SLACK, "right") - 1).clip(0)
-    after = np.searchsorted(frames, moments - _SLACK).clip(max=len(frames) - 1)
-    return boxes, has[before] & has[after]
+    track_times = np.array(track["t"], float)
+    sides = np.array(track["boxes"]).T
+    boxes = np.stack([np.interp(moments, track_times, side) for side in sides], 1)
+
+    times_with_box = set(track["t"])
+    frames = sorted(times_with_box.union(times))
+    has_box = np.array([time in times_with_box for time in frames])
+    frame_before = (np.searchsorted(frames, moments + SLACK_SECONDS, "right") - 1).clip(0)
+    frame_after = np.searchsorted(frames, moments - SLACK_SECONDS).clip(max=len(frames) - 1)
+    return boxes, has_box[frame_before] & has_box[frame_after]
 
 
-def everyone_at(line: Json, moments: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """Give `boxes_at` of all the line's tracks, as (tracks, moments, 4) and (tracks, moments)."""
-    times = times_of(line)
-    placed = [boxes_at(track, times, moments) for track in line["tracks"]]
-    boxes = np.array([boxes for boxes, _ in placed]).reshape(-1, len(moments), 4)
-    return boxes, np.array([present for _, present in placed], bool).reshape(boxes.shape[:2])
+def everyone_at(line: TracksLine, moments: Floats) -> tuple[Floats, Mask]:
+    """Give `boxes_at` for all the tracks of a line.
+
+    Args:
+        line: A clip's tracks.
+        moments: (moments,), in seconds from the clip's start.
+
+    Returns:
+        The boxes (tracks, moments, 4) in pixels, and where they count (tracks, moments).
+    """
+    times = _detector_times(line)
+    boxes = np.empty((len(line["tracks"]), len(moments), 4))
+    present = np.empty(boxes.shape[:2], bool)
+    for row, track in enumerate(line["tracks"]):
+        boxes[row], present[row] = boxes_at(track, times, moments)
+    return boxes, present
 
 
-def overlaps(a: Floats, b: Floats) -> Floats:
-    """Give the intersection over union of every pair of boxes."""
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+def _detector_times(line: TracksLine) -> list[float]:
+    """Lines from other tools may lack `times`. Then every frame with a box stands in."""
+    if line.get("times"):
+        return line["times"]
+    return sorted({time for track in line["tracks"] for time in track["t"]})
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """Give the intersection over union of every pair of boxes.
+
+    Args:
+        first: (N, 4).
+        second: (M, 4).
+
+    Returns:
+        (N, M), from 0 to 1.
+    """
+    top_left = np.maximum(first[:, None, :2], second[:, :2])
+    bottom_right = np.minimum(first[:, None, 2:], second[:, 2:])
+    sides = bottom_right - top_left
     np.maximum(sides, 0, out=sides)
-    both = sides[..., 0] * sides[..., 1]
-    area_a, area_b = ((x[:, 2] - x[:, 0]) * (x[:, 3] - x[:, 1]) for x in (a, b))
-    return np.asarray(both / (area_a[:, None] + area_b - both))
+    shared = sides[..., 0] * sides[..., 1]
+    return np.asarray(shared / (_areas(first)[:, None] + _areas(second) - shared))
+
+
+def _areas(boxes: Floats) -> Floats:
+    areas: Floats = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    return areas
+
+
+def centres(boxes: Floats) -> Floats:
+    """Give the middle of each box.
+
+    Args:
+        boxes: (..., 4).
+
+    Returns:
+        (..., 2): x and y.
+    """
+    return np.asarray((boxes[..., :2] + boxes[..., 2:]) / 2)

@@ -2,50 +2,80 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
+from typing import TypedDict
 
 import numpy as np
 
-from engage_cli.formats.common import Json
-from engage_cli.tracking.deep_sort import DeepSort, Track
+from engage_cli.formats.schema.lines import DetectedFrame, Track
+from engage_cli.formats.schema.values import Box
+from engage_cli.tracking.deep_sort import DeepSort, LiveTrack
 
 _MOST_MISSES = 30
 """So many frames in a row without a detection mean that the person was not there."""
 
 
-_Boxes = list[tuple[int, list[float]]]
+class ClipTracks(TypedDict):
+    """The fields that tracking gives a line."""
+
+    times: list[float]
+    tracks: list[Track]
 
 
-def follow(tracker: DeepSort, frames: Iterable[Json], offset: float = 0.0) -> Json:
-    """Run the tracker over a clip's frames, and give the line's `times` and `tracks`."""
+def follow(tracker: DeepSort, frames: Iterable[DetectedFrame], offset: float = 0.0) -> ClipTracks:
+    """Run the tracker over a clip's frames.
+
+    Args:
+        tracker: A new one, or the one that followed the window before.
+        frames: The clip's detections, in order of time.
+        offset: The clip's start on the tracker's clock, in seconds.
+
+    Returns:
+        The time of each frame, and the confirmed tracks in order of id, with short gaps filled.
+    """
     max_gap = tracker.settings["max_gap"]
     times: list[float] = []
-    seen: dict[Track, _Boxes] = defaultdict(list)
-    for number, frame in enumerate(frames):
+    boxes_by_frame: dict[LiveTrack, dict[int, Box]] = defaultdict(dict)
+    for frame_number, frame in enumerate(frames):
         times.append(frame["t"])
         boxes = np.array(frame["boxes"], float).reshape(-1, 4)
-        looks = np.array(frame["appearance"], float) if frame.get("appearance") else None
         scores = np.array(frame["scores"], float)
-        for track, index in tracker.update(offset + frame["t"], boxes, scores, looks):
+        appearances = np.array(frame["appearance"], float) if frame.get("appearance") else None
+        for track, index in tracker.update(offset + frame["t"], boxes, scores, appearances):
             # Without gap filling, as in the paper, a track begins when it is confirmed.
-            if track.id or max_gap:
-                seen[track].append((number, frame["boxes"][index]))
-    confirmed = sorted((track.id, boxes) for track, boxes in seen.items() if track.id)
-    return {
-        "times": times,
-        "tracks": [{"id": id, **_filled(boxes, times, max_gap)} for id, boxes in confirmed],
-    }
+            if track.id is not None or max_gap > 0:
+                boxes_by_frame[track][frame_number] = frame["boxes"][index]
+
+    tracks = [
+        _filled_track(track.id, sightings, times, max_gap)
+        for track, sightings in boxes_by_frame.items()
+        if track.id is not None
+    ]
+    return {"times": times, "tracks": sorted(tracks, key=lambda track: track["id"])}
 
 
-def _filled(seen: _Boxes, times: list[float], max_gap: float) -> Json:
+def _filled_track(
+    track_id: int, boxes_by_frame: dict[int, Box], times: list[float], max_gap: float
+) -> Track:
     """Interpolate between sightings only, so that no box outlives its person."""
-    rows = [(times[seen[0][0]], seen[0][1], True)]
-    for (a, before), (b, after) in pairwise(seen):
-        if times[b] - times[a] <= max_gap and b - a - 1 <= _MOST_MISSES:
-            for t in times[a + 1 : b]:
-                share = (t - times[a]) / (times[b] - times[a])
-                box = [round(p + (q - p) * share, 2) for p, q in zip(before, after, strict=True)]
-                rows.append((t, box, False))
-        rows.append((times[b], after, True))
-    t_values, boxes, observed = map(list, zip(*rows, strict=True))
-    return {"t": t_values, "boxes": boxes, "observed": observed}
+    track: Track = {"id": track_id, "t": [], "boxes": [], "observed": []}
+
+    def append(time: float, box: Box, observed: bool) -> None:
+        track["t"].append(time)
+        track["boxes"].append(box)
+        track["observed"].append(observed)
+
+    last_frame = min(boxes_by_frame)
+    for frame, box in boxes_by_frame.items():
+        missed_times = times[last_frame + 1 : frame]
+        gap_seconds = times[frame] - times[last_frame]
+        if gap_seconds <= max_gap and len(missed_times) <= _MOST_MISSES:
+            for time in missed_times:
+                share = (time - times[last_frame]) / gap_seconds
+                append(time, _between(boxes_by_frame[last_frame], box, share), observed=False)
+        append(times[frame], box, observed=True)
+        last_frame = frame
+    return track
+
+
+def _between(before: Box, after: Box, share: float) -> Box:
+    return [round(old + (new - old) * share, 2) for old, new in zip(before, after, strict=True)]
