@@ -6,10 +6,16 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from fakes import blocks, texture
+from fakes import blocks, header, texture
 from footage import read_video, write_video
 from test_measure import RATE, SEATS, lesson, zigzag
 
+from engage_cli.formats.channels import BOX, PRESENT
+from engage_cli.formats.store import Entry
+from engage_cli.measures.definitions import synchrony
+from engage_cli.measures.seats import seat_students
+from engage_cli.measures.students import Students
+from engage_cli.measures.windows import make_window
 from engage_cli.report.lesson import Lesson
 from engage_cli.video.repeats import find_repeats
 
@@ -106,10 +112,19 @@ def test_a_pan_over_a_plain_wall_is_not_movement(measure):
 
 
 def test_boxes_that_overlap_have_no_synchrony():
-    from engage_cli.measures.definitions import _touch
+    steps = 50
+    boxes = np.array([[0, 0, 10, 10], [8, 0, 18, 10], [30, 0, 40, 10]]) / (96, 64, 96, 64)
+    speed = np.tile([0.05, 0.2], (3, steps // 2))
+    tokens = np.dstack([speed, boxes[:, None].repeat(steps, 1), np.ones_like(speed)])
+    attrs = {"rate": 5, "students": [1, 2, 3], "channels": ["speed_00", *BOX, PRESENT]}
+    window = make_window({"tubes": Entry({**header("a", 0.0, 10.0), **attrs}, tokens)})
+    (seating,) = seat_students([window])
 
-    boxes = np.array([[0, 0, 10, 10], [8, 0, 18, 10], [30, 0, 40, 10]], float)
-    assert _touch(boxes).tolist() == [[1, 1, 0], [1, 1, 0], [0, 0, 1]]
+    unknown = np.nan
+    np.testing.assert_allclose(
+        synchrony(Students(window, seating, window.present)),
+        [[unknown, unknown, 1], [unknown, unknown, 1], [1, 1, unknown]],
+    )
 
 
 def test_away_is_unknown_without_a_seat(engage, quick):

@@ -1,128 +1,257 @@
-"""Each measure, from a window's arrays to the fields of its line."""
+"""The measures: a function for each, under its name in a timeline.
 
-from collections.abc import Iterator, Mapping
+Most give a value for each student and step, with NaN for unknown. `summary.py` averages those over
+a student's steps, and for the class over all students and steps. The others give one value for the
+whole window.
+"""
 
 import numpy as np
 
-from engage_cli.formats.common import Json
-from engage_cli.measures.seats import Seating
-from engage_cli.measures.target import CONE, agreed_target, angle_to, lowest_pitch
-from engage_cli.measures.windows import STILL, Window
-from engage_cli.runtime.arrays import Floats, Mask
+from engage_cli.measures import posture
+from engage_cli.measures.students import Students
+from engage_cli.measures.target import CONE, Front, angle_to, has_face, pitch
+from engage_cli.measures.windows import STILL
+from engage_cli.runtime.arrays import Floats
 from engage_cli.tracking.boxes import overlaps
 
-_AWAY_SECONDS = 1.0
+_LEAST_AWAY_SECONDS = 1.0
+_LEAST_SHARED_STEPS = 10
+"""A correlation over fewer steps is chance."""
+_LEAST_SPEED_DEVIATION = STILL / 10
+"""In box heights a second. Someone whose speed varies by less does not move."""
 
 
-_LEAST_STEPS = 10
+# Who is there.
 
 
-def posture_cues(windows: list[Window], kept: list[Mask], target: Floats | None) -> Iterator[Json]:
-    """Yield (tracks, steps) by name for each window, from what it has of pose and face."""
-    faces = [(w.heads, own) for w, own in zip(windows, kept, strict=True) if w.heads is not None]
-    if not faces:
-        yield from (window.posture for window in windows)
-        return
-    heads = [np.where(own[..., None], poses, np.nan) for poses, own in faces]
-    target, down = agreed_target(heads, kept) if target is None else target, lowest_pitch(heads)
-    for window, own in zip(windows, heads, strict=True):
-        found, pitched = np.isfinite(own[..., 0]), own[..., 3] > down
-        angle = own[..., 0] * np.nan if target is None else angle_to(own, target)
-        sunk = window.posture.get("head_down", np.nan)
-        yield {
-            **window.posture,
-            "facing": np.where(np.isfinite(angle), angle < CONE, np.nan),
-            "head_down": np.where(found, pitched, sunk),
-            "face_seen": found,
-        }
+def people(students: Students) -> int | None:
+    """For the class: the median number of students in view at once.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        The number, with a half rounded up. None if the window has no live picture.
+    """
+    counts = students.in_view.sum(0)[students.window.shown]
+    if not len(counts):
+        return None
+    return int(np.median(counts) + 0.5)
 
 
-def _mean(values: Floats) -> float | None:
-    return _means(values.reshape(1, -1))[0]
+def seen(students: Students) -> Floats:
+    """For each student: the share of the window in which they are in view.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students,), from 0 to 1.
+    """
+    return np.asarray(students.in_view.mean(1))
 
 
-def _means(rows: Floats) -> list[float | None]:
-    known = np.isfinite(rows)
-    pairs = zip(np.where(known, rows, 0).sum(1).tolist(), known.sum(1).tolist(), strict=True)
-    return [round(total / number, 4) if number else None for total, number in pairs]
+def away(students: Students) -> Floats:
+    """Whether a student is out of their seat.
+
+    They are if neither their box nor the seat holds the centre of the other.
+    It is unknown for someone without a seat, around a cut, and at a neighbour's empty seat.
+    `seats.py` works it out, since it needs the whole recording.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students, steps): 1, 0 or NaN.
+    """
+    return students.gather(students.seating.away)
 
 
-def synchrony(speed: Floats) -> Floats:
-    """Give the correlation of each pair's speeds. It is NaN unless both move, at shared steps."""
+def away_count(students: Students) -> int | None:
+    """For the class, `away` is how many students are out of their seat for at least a second.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        The number, or None if it is known of nobody.
+    """
+    is_away = away(students)
+    if not np.isfinite(is_away).any():
+        return None
+    steps_away = np.nansum(is_away, 1)
+    return int((steps_away >= _LEAST_AWAY_SECONDS * students.window.rate).sum())
+
+
+# How they move.
+
+
+def movement(students: Students) -> Floats:
+    """The mean speed of the optical flow in a student's box, without the camera's.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students, steps), in box heights a second. NaN where it cannot be measured.
+    """
+    return students.gather(students.window.speed)
+
+
+def stillness(students: Students) -> Floats:
+    """Whether a student's movement is under 0.02 box heights a second.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN where the movement is unknown.
+    """
+    speed = movement(students)
+    return np.where(np.isnan(speed), np.nan, speed < STILL)
+
+
+def synchrony(students: Students) -> Floats:
+    """How far two students move at the same moments: the correlation of their movement above 0.02.
+
+    A pair counts if both move, they share ten steps, and their boxes do not overlap. Where boxes
+    overlap, one's flow is the other's, which would look like moving together.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students, students), from -1 to 1, and NaN for a pair that does not count. None does if
+        steps share their pictures, since all speeds then pulse alike.
+    """
+    speed = movement(students)
+    if not students.window.has_picture_per_step:
+        return np.full((len(speed), len(speed)), np.nan)
     known = np.isfinite(speed).astype(float)
     # Noise and the pulse of a video's keyframes are common to all, but lie below this floor.
-    x = np.maximum(np.nan_to_num(speed).astype(float) - STILL, 0)
-    steps = known @ known.T
+    excess = np.maximum(np.nan_to_num(speed) - STILL, 0)
+
+    # Entry (a, b) of each is of student a, over the steps that a shares with b.
+    shared_steps = known @ known.T
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = x @ known.T / steps
-        variance = x**2 @ known.T / steps - mean**2
-        correlation = (x @ x.T / steps - mean * mean.T) / np.sqrt(variance * variance.T)
-    usable = (steps >= _LEAST_STEPS) & (np.minimum(variance, variance.T) > (STILL / 10) ** 2)
-    return np.where(usable & ~np.eye(len(speed), dtype=bool), correlation.clip(-1, 1), np.nan)
+        mean = excess @ known.T / shared_steps
+        variance = excess**2 @ known.T / shared_steps - mean**2
+        covariance = excess @ excess.T / shared_steps - mean * mean.T
+        correlation = covariance / np.sqrt(variance * variance.T)
+
+    both_move = np.minimum(variance, variance.T) > _LEAST_SPEED_DEVIATION**2
+    touch = overlaps(students.usual_boxes, students.usual_boxes) > 0
+    counts = (shared_steps >= _LEAST_SHARED_STEPS) & both_move & ~touch
+    np.fill_diagonal(counts, False)
+    return np.where(counts, correlation.clip(-1, 1), np.nan)
 
 
-def _by_student(series: Floats, rows: Floats, own: Mask) -> Floats:
-    """Gather (tracks, steps, ...) into (students, steps, ...), with NaN where they are unseen."""
-    found = series[rows, np.arange(rows.shape[1])].astype(float)
-    found[~own] = np.nan
-    return np.asarray(found)
+# Their heads and hands. Each is None if the features lack the store that it needs.
 
 
-def _camera(window: Window, seating: Seating) -> str:
-    if window.frozen:
-        return "frozen"
-    if seating.cut:
-        return "cut"
-    return "moving" if window.pans else "still"
+def face_seen(students: Students) -> Floats | None:
+    """Whether a student's face is found.
 
+    Args:
+        students: Those of one window.
 
-def _measured(window: Window, seen: Mask, speed: Floats) -> float | None:
-    """Give the share of the students' time with a speed. Time without a picture has none."""
-    if not seen.any():
+    Returns:
+        (students, steps): 1 or 0, and NaN out of view. None without a face store.
+    """
+    heads = students.window.heads
+    if heads is None:
         return None
-    return round(float(np.isfinite(speed)[seen].mean() * window.shown.mean()), 4)
+    return students.gather(has_face(heads))
 
 
-def _touch(boxes: Floats) -> Mask:
-    """Mark the pairs whose boxes overlap. One's flow is the other's there, like moving together."""
-    return np.asarray(overlaps(boxes, boxes) > 0)
+def facing(students: Students, front: Front | None) -> Floats | None:
+    """Whether a student's face points within 20 degrees of the target.
+
+    Args:
+        students: Those of one window.
+        front: Has the target. None without a face store.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN without a face or a target. None without a face store.
+    """
+    heads = students.window.heads
+    if heads is None or front is None:
+        return None
+    if front.target is None:
+        return np.full(students.in_view.shape, np.nan)
+    angle = angle_to(heads, front.target)
+    return students.gather(np.where(np.isfinite(angle), angle < CONE, np.nan))
 
 
-def window_measures(window: Window, seating: Seating, present: Mask, cues: Json) -> Json:
-    ids = np.unique(seating.students[present])
-    mine = present & (seating.students == ids[:, None, None])
-    rows = mine.argmax(1) if len(ids) else np.zeros((0, present.shape[1]), int)
-    seen = mine.any(1)
-    speed, away, boxes = (
-        _by_student(s, rows, seen) for s in (window.speed, seating.away, window.boxes)
-    )
-    middles = np.nanmedian(boxes, 1) if len(ids) else np.empty((0, 4))
-    series: Mapping[str, Floats] = {
-        "movement": speed,
-        "stillness": np.where(np.isnan(speed), np.nan, speed < STILL),
-        "synchrony": np.where(window.in_step & ~_touch(middles), synchrony(speed), np.nan),
-        **{name: _by_student(values, rows, seen) for name, values in cues.items()},
-    }
-    means = {name: _means(values) for name, values in {**series, "away": away}.items()}
-    tracks = [
-        {
-            "id": id,
-            "joined": [window.ids[row] for row in np.flatnonzero(mine[n].any(1))],
-            "box": middles[n].round(1).tolist(),
-            "view": seating.seats.get(id, (None, None))[0],
-            "seat": seating.seats.get(id, (None, None))[1],
-            "seen": round(float(seen[n].mean()), 3),
-            **{name: own[n] for name, own in means.items()},
-        }
-        for n, id in enumerate(ids.tolist())
-    ]
-    in_view = seen.sum(0)[window.shown]
-    out_of_seat = np.nansum(away, 1) >= _AWAY_SECONDS * window.rate
-    return {
-        "people": int(np.median(in_view) + 0.5) if len(in_view) else None,
-        **{name: _mean(values) for name, values in series.items()},
-        "away": int(out_of_seat.sum()) if np.isfinite(away).any() else None,
-        "camera": _camera(window, seating),
-        "measured": _measured(window, seen, speed),
-        "tracks": tracks,
-    }
+def head_down(students: Students, front: Front | None) -> Floats | None:
+    """Whether a student's face is pitched 20 degrees below the usual.
+
+    Where no face is found, it is whether the nose is down at the shoulders.
+
+    Args:
+        students: Those of one window.
+        front: Has the usual pitch. None without a face store.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN with neither face nor pose. None with neither store.
+    """
+    heads = students.window.heads
+    keypoints = students.window.keypoints
+    by_pose = None if keypoints is None else posture.head_sunk(keypoints)
+    if heads is None or front is None:
+        return None if by_pose is None else students.gather(by_pose)
+    without_face = np.nan if by_pose is None else by_pose
+    return students.gather(np.where(has_face(heads), pitch(heads) > front.down_pitch, without_face))
+
+
+def hand_up(students: Students) -> Floats | None:
+    """Whether a wrist is above the shoulders and clear of the face, or above the head.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN without a pose. None without a pose store.
+    """
+    keypoints = students.window.keypoints
+    if keypoints is None:
+        return None
+    return students.gather(posture.hand_up(keypoints))
+
+
+# How far the window can be trusted.
+
+
+def camera(students: Students) -> str:
+    """For the window: what the camera does.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        The first that holds of frozen, cut, moving and still.
+    """
+    if students.window.frozen:
+        return "frozen"
+    if students.seating.cut:
+        return "cut"
+    if students.window.pans:
+        return "moving"
+    return "still"
+
+
+def measured(students: Students) -> float | None:
+    """For the window: the share of the students' time in which movement could be measured.
+
+    Time without a live picture counts as unmeasured.
+
+    Args:
+        students: Those of one window.
+
+    Returns:
+        From 0 to 1, or None if nobody is in view.
+    """
+    if not students.ids:
+        return None
+    has_speed = np.isfinite(movement(students))[students.in_view]
+    return float(has_speed.mean() * students.window.shown.mean())

@@ -2,82 +2,148 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from engage_cli.formats.run_record import split_recording
+from engage_cli.formats.schema.header import frame_size
+from engage_cli.formats.schema.values import Box
 from engage_cli.measures.seats import Seating
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Mask
 from engage_cli.runtime.errors import UsageError, some
+from engage_cli.tracking.boxes import centres
+
+_EVERY_RECORDING = ""
+"""The recording of an exclusion that names none."""
+
+
+class _Student(NamedTuple):
+    recording: str
+    id: int
+
+
+class _Region(NamedTuple):
+    recording: str
+    box: Box
+    """In pixels, or in frame sides if no number is over 1."""
 
 
 def is_student(what: str) -> bool:
+    """Say whether an exclusion is of a student.
+
+    Args:
+        what: The exclusion, without its recording.
+
+    Returns:
+        Whether it is an id, such as 7 or #7.
+    """
     return bool(re.fullmatch(r"#?\d+", what))
 
 
 class Exclusion:
+    """The values of `--exclude`, and which of them have left somebody out so far.
+
+    Args:
+        texts: Each a student's id, the word unseated, or a region X1,Y1,X2,Y2. A recording and a
+            colon may come first.
+
+    Raises:
+        UsageError: A text is none of these.
+    """
+
     def __init__(self, texts: Sequence[str] = ()) -> None:
         self.texts = list(texts)
-        self._unseated: set[str] = set()
-        self._regions: dict[str, tuple[str, list[float]]] = {}
-        self._students: dict[str, tuple[str, int]] = {}
-        self._used: set[str] = set()
+        self._students: dict[str, _Student] = {}
+        self._regions: dict[str, _Region] = {}
+        self._unseated_in: set[str] = set()
+        self._used_texts: set[str] = set()
         for text in texts:
             recording, what = split_recording(text)
             if what.casefold() == "unseated":
-                self._unseated.add(recording)
+                self._unseated_in.add(recording)
             elif is_student(what):
-                self._students[text] = recording, int(what.lstrip("#"))
+                self._students[text] = _Student(recording, int(what.lstrip("#")))
             else:
-                self._regions[text] = recording, _region(text, re.split(r"[,;\s]+", what))
+                self._regions[text] = _Region(recording, _parse_region(what, text))
 
     def check(self, recordings: Collection[str]) -> None:
-        named = (name for name, _ in (*self._students.values(), *self._regions.values()))
-        for name in (*named, *self._unseated):
-            if name and name not in recordings:
+        """Refuse exclusions that do not fit the recordings.
+
+        Args:
+            recordings: The names of all that are to be measured.
+
+        Raises:
+            UsageError: One names another recording, or gives an id without saying in which.
+        """
+        named = [student.recording for student in self._students.values()]
+        named += [region.recording for region in self._regions.values()]
+        named += self._unseated_in
+        for name in named:
+            if name != _EVERY_RECORDING and name not in recordings:
                 raise UsageError(
                     f"--exclude names {name}, but there is {some(sorted(recordings))}."
                 )
-        if len(recordings) > 1 and (
-            ids := [id for name, id in self._students.values() if not name]
-        ):
-            raise UsageError(
-                f"Each recording has its own ids. Write --exclude {min(recordings)}:{ids[0]}."
-            )
+        for student in self._students.values():
+            if student.recording == _EVERY_RECORDING and len(recordings) > 1:
+                raise UsageError(
+                    "Each recording has its own ids. "
+                    f"Write --exclude {min(recordings)}:{student.id}."
+                )
 
     def mask(self, window: Window, seating: Seating) -> Mask:
-        """Mark the (tracks, steps) that are left out."""
-        names, out = ("", window.header["recording"]), np.zeros_like(window.present)
-        centres = (window.boxes[..., :2] + window.boxes[..., 2:]) / 2
-        for text, (name, id) in self._students.items():
-            if name in names and (own := window.present & (seating.students == id)).any():
-                out |= own
-                self._used.add(text)
-        for text, (name, region) in self._regions.items():
-            corners = np.reshape(region, (2, 2)) * (
-                window.header["size"] if max(region) <= 1 else 1
-            )
-            own = window.present & ((corners[0] <= centres) & (centres <= corners[1])).all(2)
-            if name in names and own.any():
-                out |= own
-                self._used.add(text)
-        unseated = not self._unseated.isdisjoint(names)
-        return out | (unseated & ~np.isin(seating.students, list(seating.seats)))
+        """Mark what is left out of a window.
+
+        Args:
+            window: The window.
+            seating: Who its tracks are.
+
+        Returns:
+            (tracks, steps).
+        """
+        applies_to = (_EVERY_RECORDING, window.header["recording"])
+        hits_by_text = {}
+        for text, student in self._students.items():
+            if student.recording in applies_to:
+                hits_by_text[text] = window.present & (seating.students == student.id)
+        for text, region in self._regions.items():
+            if region.recording in applies_to:
+                hits_by_text[text] = window.present & _centred_in(region.box, window)
+
+        left_out = np.zeros_like(window.present)
+        for text, hits in hits_by_text.items():
+            if hits.any():
+                left_out |= hits
+                self._used_texts.add(text)
+        if not self._unseated_in.isdisjoint(applies_to):
+            left_out |= ~np.isin(seating.students, list(seating.seats))
+        return left_out
 
     @property
     def unused(self) -> list[str]:
-        return [text for text in (*self._students, *self._regions) if text not in self._used]
+        """The students and regions that no call of `mask` has met."""
+        return [text for text in (*self._students, *self._regions) if text not in self._used_texts]
 
 
-def _region(text: str, words: list[str]) -> list[float]:
+def _centred_in(region: Box, window: Window) -> Mask:
+    corners = np.reshape(region, (2, 2))
+    if max(region) <= 1:
+        corners = corners * frame_size(window.header)
+    top_left, bottom_right = corners
+    box_centres = centres(window.boxes)
+    return np.asarray(((top_left <= box_centres) & (box_centres <= bottom_right)).all(2))
+
+
+def _parse_region(what: str, whole_text: str) -> Box:
+    refusal = UsageError(
+        f"--exclude {whole_text} must be one student's id, the word unseated, or a region "
+        "X1,Y1,X2,Y2 from top left to bottom right. Repeat the flag for several."
+    )
     try:
-        x1, y1, x2, y2 = map(float, words)
+        x1, y1, x2, y2 = map(float, re.split(r"[,;\s]+", what))
     except ValueError:
-        x1 = y1 = x2 = y2 = 0.0
+        raise refusal from None
     if not (0 <= x1 < x2 and 0 <= y1 < y2):
-        raise UsageError(
-            f"--exclude {text} must be one student's id, the word unseated, or a region "
-            "X1,Y1,X2,Y2 from top left to bottom right. Repeat the flag for several."
-        )
+        raise refusal
     return [x1, y1, x2, y2]

@@ -5,74 +5,136 @@ from scipy.spatial.transform import Rotation
 
 from engage_cli.runtime.arrays import Floats
 
-_ROUNDS, _STEP = 10, 0.4
-_EYE_REACH = np.radians([35.0, 25.0])
-"""How far an eye turns sideways and vertically at a blendshape of 1."""
+_FIT_ROUNDS = 10
+_LARGEST_TURN = 0.4
+"""In radians a round. Longer steps can overshoot into the mirrored solution."""
+_EYE_REACH_ACROSS = np.radians(35.0)
+_EYE_REACH_DOWN = np.radians(25.0)
+"""How far an eye turns at a blendshape of 1."""
 
 
 def focal_length(size: tuple[int, int]) -> float:
-    """OpenFace's guess for a camera of which nothing is known: about 60 degrees across."""
-    return (500 * size[0] / 640 + 500 * size[1] / 480) / 2
+    """Give OpenFace's guess for a camera of which nothing is known: about 60 degrees across.
+
+    Args:
+        size: The frame's width and height.
+
+    Returns:
+        The focal length in pixels: 500 for a frame of 640 by 480, and in proportion for others.
+    """
+    width, height = size
+    return (500 * width / 640 + 500 * height / 480) / 2
 
 
 def solve_pnp(points: Floats, model: Floats, size: tuple[int, int]) -> tuple[Rotation, Floats]:
-    """Fit `model` (K, 3) to each face's points (F, K, 3), by Gauss-Newton on the reprojection.
+    """Fit a rigid model of a face to each face's landmarks, by Gauss-Newton on the reprojection.
 
-    The points' own depths are fitted too, unless all are 0. A small face leaves pitch nearly open
+    The landmarks' depths are fitted too, unless all are 0. A small face leaves pitch nearly open
     without them.
+
+    Args:
+        points: (faces, landmarks, 3): x, y and depth, in the frame's pixels.
+        model: (landmarks, 3): the same landmarks on a face that looks at the camera.
+        size: The frame's width and height.
+
+    Returns:
+        Each face's rotation, and its position (faces, 3) from the camera in the model's units.
     """
-    focal, centre = focal_length(size), model.mean(0)
-    weights = np.tile([1.0, 1.0, float(points[..., 2].any())], len(model))[:, None]
-    seen, model = (points - np.r_[np.divide(size, 2), 0]) / focal, model - centre
-    middle = seen.mean(1, keepdims=True)
-    left, singular, right = np.linalg.svd((seen - middle).swapaxes(1, 2) @ model)
-    left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-    turn = Rotation.from_matrix(left @ right)
-    depth = (model**2).sum() / singular.sum(1, keepdims=True)
-    if not points[..., 2].any():  # Start from a face that looks ahead.
-        turn = Rotation.identity(len(points))
-        depth = np.ptp(model[:, 0]) / np.ptp(seen[..., 0], axis=1, keepdims=True)
-    place = np.c_[middle[:, 0, :2] * depth, depth]
-    for _ in range(_ROUNDS):
-        turned = model @ turn.as_matrix().swapaxes(1, 2)
-        x, y, z = np.moveaxis(turned + place[:, None], 2, 0)
-        # Depth is along the line of sight, as the landmark model saw the face in its crop.
-        sight = place[:, None] / np.linalg.norm(place, axis=1)[:, None, None]
-        along = (turned * sight).sum(2) / z
-        error = np.stack(
-            [seen[..., 0] - x / z, seen[..., 1] - y / z, (seen - middle)[..., 2] - along], 2
-        )
-        zero = np.zeros_like(z)
-        rows = [np.stack(row, 2) for row in ((1 / z, zero, -x / z**2), (zero, 1 / z, -y / z**2))]
-        slope = np.stack([*rows, sight / z[..., None]], 2)
-        by_turn = np.cross(turned[:, :, None], slope)
-        slope[:, :, 2] = 0
-        jacobian = np.concatenate([by_turn, slope], 3).reshape(len(points), -1, 6)
-        errors = error.reshape(len(points), -1, 1) * weights
-        change = (np.linalg.pinv(jacobian * weights) @ errors)[..., 0]
-        change *= _STEP / np.linalg.norm(change[:, :3], axis=1, keepdims=True).clip(_STEP)
-        turn, place = Rotation.from_rotvec(change[:, :3]) * turn, place + change[:, 3:]
-    return turn, place
+    has_depth = bool(points[..., 2].any())
+    observed = (points - np.r_[np.divide(size, 2), 0]) / focal_length(size)
+    model = model - model.mean(0)
+    weights = np.tile([1.0, 1.0, float(has_depth)], len(model))[:, None]
+
+    rotation, position = _first_guess(observed, model, has_depth)
+    for _ in range(_FIT_ROUNDS):
+        errors, jacobian = _linearised(observed, model, rotation, position)
+        change = (np.linalg.pinv(jacobian * weights) @ (errors * weights))[..., 0]
+        turn_size = np.linalg.norm(change[:, :3], axis=1, keepdims=True)
+        change *= _LARGEST_TURN / turn_size.clip(_LARGEST_TURN)
+        rotation = Rotation.from_rotvec(change[:, :3]) * rotation
+        position = position + change[:, 3:]
+    return rotation, position
+
+
+def _first_guess(observed: Floats, model: Floats, has_depth: bool) -> tuple[Rotation, Floats]:
+    """Align the model as if there were no perspective. Without depths, the face looks ahead."""
+    middle = observed.mean(1, keepdims=True)
+    if has_depth:  # Kabsch's method.
+        left, singular, right = np.linalg.svd((observed - middle).swapaxes(1, 2) @ model)
+        left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+        rotation = Rotation.from_matrix(left @ right)
+        distance = (model**2).sum() / singular.sum(1, keepdims=True)
+    else:
+        rotation = Rotation.identity(len(observed))
+        distance = np.ptp(model[:, 0]) / np.ptp(observed[..., 0], axis=1, keepdims=True)
+    return rotation, np.c_[middle[:, 0, :2] * distance, distance]
+
+
+def _linearised(
+    observed: Floats, model: Floats, rotation: Rotation, position: Floats
+) -> tuple[Floats, Floats]:
+    """Give the errors (faces, 3K, 1), and their slopes (faces, 3K, 6) by a turn and a shift."""
+    turned = model @ rotation.as_matrix().swapaxes(1, 2)
+    x, y, z = np.moveaxis(turned + position[:, None], 2, 0)
+    # Depth is along the line of sight, as the landmark model saw the face in its crop.
+    sight = position[:, None] / np.linalg.norm(position, axis=1)[:, None, None]
+    depth = (turned * sight).sum(2) / z
+    observed_depth = (observed - observed.mean(1, keepdims=True))[..., 2]
+    errors = np.stack(
+        [observed[..., 0] - x / z, observed[..., 1] - y / z, observed_depth - depth], 2
+    )
+
+    zero = np.zeros_like(z)
+    x_slope = np.stack([1 / z, zero, -x / z**2], 2)
+    y_slope = np.stack([zero, 1 / z, -y / z**2], 2)
+    by_shift = np.stack([x_slope, y_slope, sight / z[..., None]], 2)
+    by_turn = np.cross(turned[:, :, None], by_shift)
+    by_shift[:, :, 2] = 0  # Depths are from the face's middle, which shifts along.
+    jacobian = np.concatenate([by_turn, by_shift], 3)
+    return errors.reshape(len(observed), -1, 1), jacobian.reshape(len(observed), -1, 6)
 
 
 def head_direction(angles: Floats) -> Floats:
-    """Give where the nose points, from pose_Rx and pose_Ry in the last axis."""
+    """Give where the nose points.
+
+    Args:
+        angles: (..., 2): pitch and yaw in radians. A roll may follow, which changes nothing.
+
+    Returns:
+        (..., 3): unit vectors.
+    """
     pitch, yaw = angles[..., 0], angles[..., 1]
     return np.stack([-np.sin(yaw), np.sin(pitch) * np.cos(yaw), -np.cos(pitch) * np.cos(yaw)], -1)
 
 
 def gaze_angles(vectors: Floats) -> Floats:
-    """Take both eyes' vectors (F, 6), and give gaze_angle_x and gaze_angle_y."""
+    """Give where both eyes point on average.
+
+    Args:
+        vectors: (faces, 6): one eye's direction, and then the other's.
+
+    Returns:
+        (faces, 2): OpenFace's gaze_angle_x and gaze_angle_y, in radians.
+    """
     x, y, z = (vectors[:, :3] + vectors[:, 3:]).T
     return np.asarray(np.c_[np.arctan2(x, -z), np.arctan2(y, -z)])
 
 
 def eye_gaze(turn: Rotation, shapes: dict[str, Floats]) -> Floats:
-    """Give OpenFace's eight gaze columns. The first eye is the one on the picture's left."""
-    eyes = []
+    """Give OpenFace's eight gaze columns. The first eye is the one on the picture's left.
+
+    Args:
+        turn: Each head's rotation.
+        shapes: MediaPipe's blendshapes by name, each (faces,).
+
+    Returns:
+        (faces, 8): each eye's direction, and then `gaze_angles`.
+    """
+    directions = []
     for side, inwards in (("Right", 1), ("Left", -1)):
-        look = {way: shapes[f"eyeLook{way}{side}"] for way in ("In", "Out", "Up", "Down")}
-        across = inwards * (look["In"] - look["Out"]) * _EYE_REACH[0]
-        down = (look["Down"] - look["Up"]) * _EYE_REACH[1]
-        eyes.append(turn.apply(head_direction(np.c_[down, -across])))
-    return np.asarray(np.c_[*eyes, gaze_angles(np.c_[*eyes])])
+        across = inwards * (shapes[f"eyeLookIn{side}"] - shapes[f"eyeLookOut{side}"])
+        down = shapes[f"eyeLookDown{side}"] - shapes[f"eyeLookUp{side}"]
+        angles = np.c_[down * _EYE_REACH_DOWN, -(across * _EYE_REACH_ACROSS)]
+        directions.append(turn.apply(head_direction(angles)))
+    vectors = np.hstack(directions)
+    return np.hstack([vectors, gaze_angles(vectors)])

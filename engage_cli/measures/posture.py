@@ -6,38 +6,79 @@ from engage_cli.formats.cues import EARS, EYES, NOSE, SHOULDERS, WRISTS
 from engage_cli.runtime.arrays import Floats
 
 SURE = 0.5
+"""The confidence above which a joint counts as seen."""
+
+_X, _Y, _CONFIDENCE = range(3)
+_XY = slice(_X, _Y + 1)
+_SHOULDERS_PER_EAR_SPAN = 1.8
+_LEAST_WIDTH = 1e-6
+"""In pixels. Without a pose, every joint lies at the same point."""
+
+# In shoulder widths, with heights from the neck.
+_CLEAR_OF_FACE = 0.5
+_ABOVE_SHOULDERS = 0.2
+_LOWEST_UPRIGHT_NOSE = 0.3
+_NOSE_TO_CROWN = 0.4
+_SUNK_NOSE = 0.15
 
 
 def body_frame(points: Floats, steady: bool = False) -> Floats:
-    """Take (students, steps, joints, 3). Give x and y from the neck, y up, in shoulder widths.
+    """Give each joint's place on the body, whatever the body's place and size in the picture.
 
-    If `steady`, those are the clip's medians, so that the body's own movement stays.
+    Args:
+        points: (students, steps, joints, 3), from `formats.cues.keypoints`.
+        steady: Measure by the clip's median neck and width, so that the body's movement stays.
+
+    Returns:
+        (students, steps, joints, 2): x and y from the neck, with y up, in shoulder widths.
     """
-    neck = points[:, :, SHOULDERS, :2].mean(2, keepdims=True)
-    shoulders, ears = (
-        np.linalg.norm(np.diff(points[:, :, j, :2], axis=2), axis=3) for j in (SHOULDERS, EARS)
-    )
-    # From the side the shoulders overlap, and then the head's height above them gives the scale.
-    head = np.linalg.norm(points[:, :, EYES, :2].mean(2, keepdims=True) - neck, axis=3)
-    width = np.maximum(np.maximum(shoulders, head), np.maximum(1.8 * ears, 1e-6))
+    neck = points[:, :, SHOULDERS, _XY].mean(2, keepdims=True)
+    eyes = points[:, :, EYES, _XY].mean(2, keepdims=True)
+    # From the side the shoulders overlap, and then the head gives the scale.
+    by_head_height = np.linalg.norm(eyes - neck, axis=3)
+    by_ears = _SHOULDERS_PER_EAR_SPAN * _distance_between(points, EARS)
+    width = np.maximum(_distance_between(points, SHOULDERS), by_head_height)
+    width = np.maximum(width, np.maximum(by_ears, _LEAST_WIDTH))
     if steady:
-        neck, width = (np.median(own, 1, keepdims=True) for own in (neck, width))
-    return np.asarray((points[..., :2] - neck) * (1, -1) / width[..., None])
+        neck = np.median(neck, 1, keepdims=True)
+        width = np.median(width, 1, keepdims=True)
+    return np.asarray((points[..., _XY] - neck) * (1, -1) / width[..., None])
 
 
-def _known(points: Floats, values: Floats) -> Floats:
-    return np.where(points[:, :, SHOULDERS, 2].max(2) > SURE, values, np.nan)
+def _distance_between(points: Floats, pair: list[int]) -> Floats:
+    return np.asarray(np.linalg.norm(np.diff(points[:, :, pair, _XY], axis=2), axis=3))
 
 
 def hand_up(points: Floats) -> Floats:
-    """A wrist above the shoulders and clear of the face, or above the head."""
+    """Find a wrist that is above the shoulders and clear of the face, or above the head.
+
+    Args:
+        points: (students, steps, joints, 3), from `formats.cues.keypoints`.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN where neither shoulder is seen.
+    """
     body = body_frame(points)
-    wrists, nose = body[:, :, WRISTS], body[:, :, [NOSE]]
-    beside = (np.abs(wrists[..., 0] - nose[..., 0]) > 0.5) & (wrists[..., 1] > 0.2)
-    above = wrists[..., 1] > np.maximum(nose[..., 1], 0.3) + 0.4
-    return _known(points, ((beside | above) & (points[:, :, WRISTS, 2] > SURE)).any(2))
+    wrists = body[:, :, WRISTS]
+    nose = body[:, :, [NOSE]]
+    clear_of_face = np.abs(wrists[..., _X] - nose[..., _X]) > _CLEAR_OF_FACE
+    beside_head = clear_of_face & (wrists[..., _Y] > _ABOVE_SHOULDERS)
+    above_head = wrists[..., _Y] > np.maximum(nose[..., _Y], _LOWEST_UPRIGHT_NOSE) + _NOSE_TO_CROWN
+    raised = (beside_head | above_head) & (points[:, :, WRISTS, _CONFIDENCE] > SURE)
+    return _where_shoulders_seen(points, raised.any(2))
 
 
 def head_sunk(points: Floats) -> Floats:
-    """The nose is down at the shoulders, where no face model finds a face any more."""
-    return _known(points, body_frame(points)[:, :, NOSE, 1] < 0.15)
+    """Find a nose that is down at the shoulders, where no face model finds a face any more.
+
+    Args:
+        points: (students, steps, joints, 3), from `formats.cues.keypoints`.
+
+    Returns:
+        (students, steps): 1 or 0, and NaN where neither shoulder is seen.
+    """
+    return _where_shoulders_seen(points, body_frame(points)[:, :, NOSE, _Y] < _SUNK_NOSE)
+
+
+def _where_shoulders_seen(points: Floats, values: Floats) -> Floats:
+    return np.where(points[:, :, SHOULDERS, _CONFIDENCE].max(2) > SURE, values, np.nan)

@@ -1,162 +1,168 @@
 """Students who last a lesson: broken tracks are rejoined by seat, never by looks."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.measures.places import Room, Span, find_places
+from engage_cli.formats.schema.values import Box
+from engage_cli.measures.occupants import (
+    NEAR_SEAT_OVERLAP,
+    Occupant,
+    Seat,
+    find_occupants,
+    find_seats,
+)
+from engage_cli.measures.places import Span, TrackKey, View, find_places
 from engage_cli.measures.windows import Window
-from engage_cli.runtime.arrays import Floats
-from engage_cli.tracking.boxes import overlaps
-
-_SEAT_SECONDS, _SEAT_SHARE = 20.0, 0.2
-"""A seat is kept for so long, or in a short recording for this share of it."""
-_HOME_SHARE = 0.2
-"""A track's seat is the first place at which it spends this share of its time."""
-_NEAR_SEAT = 0.25
-
-_Track = tuple[int, int]
-"""A run of the tracker, and an id in it."""
-_Place = tuple[Room, int]
+from engage_cli.runtime.arrays import Floats, Indices, Mask
+from engage_cli.tracking.boxes import centres, overlaps
 
 
-@dataclass(frozen=True)
+class SeatLocation(NamedTuple):
+    """A seat as a timeline gives it."""
+
+    view: int
+    """The number of the camera's view."""
+    box: Box
+    """In that view's coordinates."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Seating:
-    """For one window, each (tracks, steps)."""
+    """Who the tracks of one window are, and whether they are in their seats."""
 
-    students: Floats
+    students: Indices
+    """(tracks, steps): the id of the student whom each track is, wherever it is present."""
     away: Floats
-    """1 out of the seat, 0 in it, NaN without one, around a cut or in a neighbour's."""
-    seats: dict[int, tuple[int, list[float]]]
-    """By student: the number of the camera's view, and the seat's box in it."""
+    """(tracks, steps): 1 out of the seat, 0 in it. NaN without one, around a cut, or in a
+    neighbour's."""
     cut: bool
-
-
-def _tracks(span: Span, windows: Sequence[Window]) -> list[_Track]:
-    return [(span.run, windows[span.window].ids[row]) for row in span.rows]
-
-
-def _find_seats(spans: list[Span], windows: Sequence[Window]) -> dict[_Place, _Place]:
-    """Give the seat of each place that is one. Where a track only stops by is none."""
-    stays: dict[tuple[_Track, Room], Counter[int]] = defaultdict(Counter)
-    times: dict[_Place, set[int]] = defaultdict(set)
-    for number, span in enumerate(spans):
-        for track, place in zip(_tracks(span, windows), span.places.tolist(), strict=True):
-            stays[track, span.room][place] += round(1000 * span.seconds)
-            times[span.room, place].add(number)
-    kept: Counter[_Place] = Counter()
-    for (_, room), own in stays.items():
-        homes = [p for p, time in own.items() if p >= 0 and time >= _HOME_SHARE * own.total()]
-        if homes:
-            kept[room, homes[0]] += own[homes[0]]
-    least = 1000 * min(_SEAT_SECONDS, _SEAT_SHARE * sum(span.seconds for span in spans))
-    seats = {place: place for place, time in kept.most_common() if time >= least}
-    # The detector may box someone now with the desk and now without, but seldom both at once.
-    for a, b in combinations(seats, 2):
-        apart = a[0] is b[0] and len(times[a] & times[b]) < 0.2 * len(times[b])
-        if apart and seats[a] == a and seats[b] == b and _share_a_head(a[0].places[[a[1], b[1]]]):
-            seats[b] = a
-    return seats
-
-
-def _share_a_head(boxes: Floats) -> bool:
-    heads = np.c_[boxes[:, ::2].mean(1), boxes[:, 1]]
-    return bool((np.ptp(heads, axis=0) < 0.3 * (boxes[:, 2:] - boxes[:, :2]).min(0)).all())
-
-
-def _occupants(
-    spans: list[Span], windows: Sequence[Window], seats: dict[_Place, _Place]
-) -> Iterator[list[_Place | _Track]]:
-    """Whoever is in a seat is its student. Out of it, a track is the student whom it was last."""
-    seated: dict[_Track, list[tuple[int, _Place]]] = defaultdict(list)
-    for number, span in enumerate(spans):
-        for track, place in zip(_tracks(span, windows), span.places.tolist(), strict=True):
-            if seat := seats.get((span.room, place)):
-                seated[track].append((number, seat))
-
-    def wishes(number: int, tracks: list[_Track]) -> Iterator[tuple[int, _Place | None]]:
-        """Yield rows with a seat that they may be, the surest first."""
-        span = spans[number]
-        for row, place in enumerate(span.places.tolist()):
-            yield row, seats.get((span.room, place))
-        others = [row for row, p in enumerate(span.places.tolist()) if (span.room, p) not in seats]
-        for row in others:
-            if own := seated.get(tracks[row]):
-                before = bisect_left(own, number, key=lambda visit: visit[0]) - 1
-                yield row, own[max(before, 0)][1]
-        here = [place for place in seats if place[0] is span.room]
-        for row in (row for row in others if span.places[row] >= 0 and here):
-            places = span.room.places
-            near = overlaps(places[[span.places[row]]], places[[place for _, place in here]])[0]
-            yield row, seats[here[near.argmax()]] if near.max() >= _NEAR_SEAT else None
-
-    for number, span in enumerate(spans):
-        tracks, found = _tracks(span, windows), dict[int, _Place | _Track]()
-        present, taken = windows[span.window].present[span.rows, span.steps], dict[_Place, Floats]()
-        for row, seat in wishes(number, tracks):
-            if seat and row not in found and not (seat in taken and taken[seat] @ present[row]):
-                found[row], taken[seat] = seat, taken.get(seat, False) | present[row]
-        yield [found.get(row, track) for row, track in enumerate(tracks)]
+    """Whether the picture is cut in the window, or at its start."""
+    seats: dict[int, SeatLocation] = field(default_factory=dict)
+    """By student, for those who have one."""
 
 
 def seat_students(windows: Sequence[Window]) -> list[Seating]:
-    """Take a recording's windows in order. A student's id is that of their first track."""
-    spans = list(find_places(windows))
-    cuts = {span.window for span in spans if span.cut}
-    found = [
-        Seating(np.zeros(w.present.shape, int), np.full(w.present.shape, np.nan), {}, n in cuts)
-        for n, w in enumerate(windows)
-    ]
-    ids: dict[_Place | _Track, int] = {}
-    rooms: dict[int, set[object]] = defaultdict(set)
-    latest: dict[_Track, int] = {}
-    spare = max((id for window in windows for id in window.ids), default=0)
-    seats = _find_seats(spans, windows)
-    occupants = _occupants(spans, windows, seats)
-    for number, (span, own) in enumerate(zip(spans, occupants, strict=True)):
-        seating = found[span.window]
-        # A track's box slides from one side of a cut to the other between two detections.
-        steady = not any(near.cut for near in spans[max(number - 1, 0) : number + 2])
-        present = {ids.get(who) for who in own}
-        empty = [n for room, n in set(seats.values()).difference(own) if room is span.room]
-        homes: dict[int, int] = {}
-        for row, (who, track) in enumerate(zip(own, _tracks(span, windows), strict=True)):
-            if who not in ids:
-                # A track that goes on into another view takes its student along.
-                id = latest.get(track, track[1])
-                known = track in latest and isinstance(who[0], Room) and who[0] not in rooms[id]
-                if id in present or (rooms[id] and not known):
-                    id = spare = spare + 1
-                ids[who] = id
-                rooms[id].add(who[0])
-                present.add(id)
-            latest[track] = seating.students[span.rows[row], span.steps] = ids[who]
-            if isinstance(room := who[0], Room):
-                seat = room.places[who[1]]
-                seating.seats[ids[who]] = room.number, seat.round(1).tolist()
-                if steady and room is span.room:
-                    homes[row] = who[1]
-        rows, places = list(homes), span.room.places
-        away = _is_away(span.boxes[rows], places[list(homes.values()), None], places[empty])
-        seating.away[span.rows[rows], span.steps] = away
-    return found
+    """Join a recording's tracks into students, by where they sit.
 
+    Args:
+        windows: A recording's, in order of time.
 
-def _is_away(boxes: Floats, seats: Floats, empty: Floats) -> Floats:
-    """Neither box holds the other's centre, as one would that took in a passer-by.
-
-    At a seat that is `empty` otherwise it is unknown: the track may have leapt to its student.
+    Returns:
+        A seating for each window. A student's id is that of their first track, unless another
+        student has that one already.
     """
+    spans = find_places(windows)
+    seats = find_seats(spans)
+    occupants_by_span = find_occupants(spans, seats)
 
-    def outside(box: Floats, other: Floats) -> Floats:
-        centre = (box[..., :2] + box[..., 2:]) / 2
-        return np.asarray(((centre < other[..., :2]) | (centre > other[..., 2:])).any(-1))
+    all_seats = set(seats.values())
+    numbering = _Numbering(windows)
+    seatings = _blank_seatings(windows, spans)
+    for span_number, (span, occupants) in enumerate(zip(spans, occupants_by_span, strict=True)):
+        seating = seatings[span.window_number]
+        _record_students(seating, span, occupants, numbering.student_ids(span.tracks, occupants))
+        if not _is_near_cut(spans, span_number):
+            seating.away[span.rows, span.steps] = _away(span, occupants, all_seats)
+    return seatings
 
-    away = outside(boxes, seats) & outside(seats, boxes)
-    found = away.astype(float)
-    found[away] = np.where((overlaps(boxes[away], empty) >= _NEAR_SEAT).any(1), np.nan, 1)
-    return np.asarray(found)
+
+def _blank_seatings(windows: Sequence[Window], spans: Sequence[Span]) -> list[Seating]:
+    windows_with_cut = {span.window_number for span in spans if span.cut}
+    return [
+        Seating(
+            students=np.zeros(window.present.shape, int),
+            away=np.full(window.present.shape, np.nan),
+            cut=window_number in windows_with_cut,
+        )
+        for window_number, window in enumerate(windows)
+    ]
+
+
+class _Numbering:
+    """Gives each occupant a student's id when it is first met. It takes the spans in order."""
+
+    def __init__(self, windows: Sequence[Window]) -> None:
+        self._id_of_occupant: dict[Occupant, int] = {}
+        self._latest_id_of_track: dict[TrackKey, int] = {}
+        self._seated_views: dict[int, set[View]] = {}
+        """For every id that is in use, the views in which that student has a seat."""
+        self._highest_id = max((max(window.track_ids, default=0) for window in windows), default=0)
+
+    def student_ids(self, tracks: list[TrackKey], occupants: list[Occupant]) -> list[int]:
+        """Give the student of each track of the next span."""
+        ids = self._id_of_occupant
+        in_view = {ids[occupant] for occupant in occupants if occupant in ids}
+        for track, occupant in zip(tracks, occupants, strict=True):
+            if occupant not in ids:
+                ids[occupant] = self._new_id(track, occupant, in_view)
+                in_view.add(ids[occupant])
+            self._latest_id_of_track[track] = ids[occupant]
+        return [ids[occupant] for occupant in occupants]
+
+    def _new_id(self, track: TrackKey, occupant: Occupant, in_view: set[int]) -> int:
+        """Take the id that the track has had, unless that is somebody else's."""
+        student_id = self._latest_id_of_track.get(track, track.id)
+        if student_id in self._seated_views:
+            # A track that goes on to a seat takes its student along, if they have none in that view.
+            is_same_student = (
+                track in self._latest_id_of_track
+                and isinstance(occupant, Seat)
+                and occupant.place.view not in self._seated_views[student_id]
+            )
+            if student_id in in_view or not is_same_student:
+                self._highest_id += 1
+                student_id = self._highest_id
+
+        views = self._seated_views.setdefault(student_id, set())
+        if isinstance(occupant, Seat):
+            views.add(occupant.place.view)
+        return student_id
+
+
+def _record_students(
+    seating: Seating, span: Span, occupants: list[Occupant], student_ids: list[int]
+) -> None:
+    for row, occupant, student_id in zip(span.rows, occupants, student_ids, strict=True):
+        seating.students[row, span.steps] = student_id
+        if isinstance(occupant, Seat):
+            place = occupant.place
+            seating.seats[student_id] = SeatLocation(place.view.number, place.box.round(1).tolist())
+
+
+def _is_near_cut(spans: Sequence[Span], span_number: int) -> bool:
+    """A track's box slides from one side of a cut to the other between two detections."""
+    return any(span.cut for span in spans[max(span_number - 1, 0) : span_number + 2])
+
+
+def _away(span: Span, occupants: list[Occupant], seats: Collection[Seat]) -> Floats:
+    """Give (tracks, steps): 1 out of the seat, 0 in it, and NaN where that is unknown."""
+    seated_indices = []
+    seat_numbers = []
+    for index, occupant in enumerate(occupants):
+        if isinstance(occupant, Seat) and occupant.place.view is span.view:
+            seated_indices.append(index)
+            seat_numbers.append(occupant.place.number)
+    boxes = span.boxes[seated_indices]
+    seat_boxes = span.view.place_boxes[seat_numbers, None]
+
+    # Neither box holds the other's centre, as one would that took in a passer-by.
+    has_left = _centre_outside(boxes, seat_boxes) & _centre_outside(seat_boxes, boxes)
+
+    # At a seat that is otherwise empty it is unknown: the track may have leapt to its student.
+    empty_seats = set(seats).difference(occupants)
+    empty_numbers = [seat.place.number for seat in empty_seats if seat.place.view is span.view]
+    overlap_with_empty = overlaps(boxes[has_left], span.view.place_boxes[empty_numbers])
+    seated_away = np.zeros(has_left.shape)
+    seated_away[has_left] = np.where((overlap_with_empty >= NEAR_SEAT_OVERLAP).any(1), np.nan, 1)
+
+    away = np.full(span.present.shape, np.nan)
+    away[seated_indices] = seated_away
+    return away
+
+
+def _centre_outside(boxes: Floats, others: Floats) -> Mask:
+    centre = centres(boxes)
+    return np.asarray(((centre < others[..., :2]) | (centre > others[..., 2:])).any(-1))

@@ -2,73 +2,151 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features, kinds_in
-from engage_cli.formats.lines import make_line
-from engage_cli.measures.definitions import posture_cues, window_measures
+from engage_cli.formats.lines import start_line
+from engage_cli.formats.schema.lines import TimelineLine
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.measures.exclusion import Exclusion
-from engage_cli.measures.seats import seat_students
-from engage_cli.measures.target import parse_target
-from engage_cli.measures.windows import make_window
+from engage_cli.measures.seats import Seating, seat_students
+from engage_cli.measures.students import Students
+from engage_cli.measures.summary import WindowSummary, summarise
+from engage_cli.measures.target import find_front, parse_target
+from engage_cli.measures.windows import Window, make_window
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, as_paths
+from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.options import RunOptions
 
+_COARSE_SHARE = 0.5
+"""The user is warned of a window in which more of the steps are too coarse to measure."""
 
-def can_measure(settings: Json) -> bool:
-    return bool(
-        settings["preset"] == "default" and settings.get("tubes", {}).get("tokens") == "grid"
-    )
+
+def can_measure(settings: Settings) -> bool:
+    """Say whether features that are made with some settings serve the measures.
+
+    Args:
+        settings: Those of a store or a model. If they lack `tubes`, its default is taken.
+
+    Returns:
+        False for the paper's looped clips, and for mean tokens.
+    """
+    has_grid = "tubes" not in settings or settings["tubes"].get("tokens") == "grid"
+    return settings["preset"] == "default" and has_grid
 
 
 def measure(
-    paths: Sequence[StrPath],
+    paths: Paths,
     exclude: Sequence[str] = (),
     options: RunOptions | None = None,
     target: str | None = None,
-) -> Iterator[Json]:
-    """Yield a line of measures for each window of the features, a recording after another."""
-    options, exclusion = options or RunOptions(), Exclusion(exclude)
-    point = parse_target(target)
-    # Imported faces are not those of the tracks.
-    kinds = {kind for kind, own in kinds_in(paths).items() if "imported" not in own.get(kind, {})}
-    features = Features(paths, options.reporter, {"tubes"} | (kinds & {"pose", "face"}))
-    if target and "face" not in features.kinds:
-        raise UsageError(f"--target needs faces, and {some(paths)} has none. Add --with face.")
-    if not can_measure(features.settings):
-        raise EngageError(
-            f"{some(paths)} has the paper's looped clips or mean tokens, which cannot be measured. "
-            "Give the video, or features in the default preset."
-        )
-    recordings = defaultdict(list)
-    for header in sorted(features.headers.values(), key=lambda h: (h["recording"], h["start"])):
-        recordings[header["recording"]].append(header["clip"])
-    exclusion.check(recordings)
-    settings = {
+) -> Iterator[TimelineLine]:
+    """Measure every window of some features.
+
+    Args:
+        paths: Folders of features, or their stores. Pose and face are used if they are there.
+        exclude: Who is left out, each as `--exclude` takes it.
+        options: The shard, and the reporter, which is told of clips that cannot be read.
+        target: What students face, as `--target` takes it.
+
+    Yields:
+        A line for each window, in order of recording and time.
+
+    Raises:
+        UsageError: An exclusion or the target is malformed, or does not fit the features.
+        EngageError: The features are of a kind that cannot be measured.
+    """
+    options = options or RunOptions()
+    exclusion = Exclusion(exclude)
+    target_point = parse_target(target)
+    features = _open_features(as_paths(paths), options.reporter, needs_faces=bool(target))
+    clips_by_recording = _clips_by_recording(features)
+    exclusion.check(clips_by_recording)
+    settings: Settings = {
         **features.settings,
         "measure": {"exclude": exclusion.texts, "target": target or "auto"},
     }
-    for name, clips in recordings.items():
-        if not options.holds(name):
+
+    for recording, clips in clips_by_recording.items():
+        if not options.holds(recording):
             continue
         windows = []
         for clip in clips:
             with options.reporter.catching():
                 windows.append(make_window(features.read(clip)))
-        if slow := [w for w in windows if w.coarse.mean() > 0.5 and w.present.any()]:
-            options.reporter.warn(
-                f"{name} has under three new pictures a second in {count(len(slow), 'window')}. "
-                "That is too few to measure movement, which is null there."
-            )
-        seatings = seat_students(windows)
-        kept = [w.present & ~exclusion.mask(w, s) for w, s in zip(windows, seatings, strict=True)]
-        # Where the front lies in the picture holds only until the camera moves.
-        moves = [n for n, own in enumerate(windows) if own.pans or seatings[n].cut]
-        shots = map(slice, [0, *moves], [*moves, len(windows)])
-        cues = (own for shot in shots for own in posture_cues(windows[shot], kept[shot], point))
-        found = map(window_measures, windows, seatings, kept, cues)
-        for window, fields in zip(windows, found, strict=True):
-            yield make_line("timeline", window.header, settings, **fields)
+        _warn_if_coarse(recording, windows, options.reporter)
+        summaries = _measure_recording(windows, exclusion, target_point)
+        for window, summary in zip(windows, summaries, strict=True):
+            yield {**start_line("timeline", window.header, settings), **summary}
+
     if exclusion.unused and not options.shard:
         options.reporter.warn(f"--exclude {some(exclusion.unused)} left nobody out.")
+
+
+def _open_features(paths: list[Path], reporter: Reporter, needs_faces: bool) -> Features:
+    kinds = {"tubes"}
+    stored = kinds_in(paths)
+    if "pose" in stored:
+        kinds.add("pose")
+    # Imported faces are not those of the tracks.
+    if "face" in stored and "imported" not in stored["face"].get("face", {}):
+        kinds.add("face")
+    features = Features(paths, reporter, kinds)
+    if needs_faces and "face" not in features.kinds:
+        raise UsageError(f"--target needs faces, and {some(paths)} has none. Add --with face.")
+    if "tubes" not in features.settings or not can_measure(features.settings):
+        raise EngageError(
+            f"{some(paths)} has the paper's looped clips or mean tokens, which cannot be measured. "
+            "Give the video, or features in the default preset."
+        )
+    return features
+
+
+def _clips_by_recording(features: Features) -> dict[str, list[str]]:
+    headers = features.headers.values()
+    clips = defaultdict(list)
+    for header in sorted(headers, key=lambda header: (header["recording"], header["start"])):
+        clips[header["recording"]].append(header["clip"])
+    return clips
+
+
+def _warn_if_coarse(recording: str, windows: list[Window], reporter: Reporter) -> None:
+    coarse = [
+        window
+        for window in windows
+        if window.coarse.mean() > _COARSE_SHARE and window.present.any()
+    ]
+    if coarse:
+        reporter.warn(
+            f"{recording} has under three new pictures a second in {count(len(coarse), 'window')}. "
+            "That is too few to measure movement, which is null there."
+        )
+
+
+def _measure_recording(
+    windows: list[Window], exclusion: Exclusion, target: Floats | None
+) -> Iterator[WindowSummary]:
+    seatings = seat_students(windows)
+    counted = [
+        window.present & ~exclusion.mask(window, seating)
+        for window, seating in zip(windows, seatings, strict=True)
+    ]
+    # Where the front lies in the picture holds only until the camera moves.
+    for shot in _shots(windows, seatings):
+        heads = [window.heads for window in windows[shot] if window.heads is not None]
+        front = find_front(heads, counted[shot], target) if heads else None
+        for number in range(shot.start, shot.stop):
+            yield summarise(Students(windows[number], seatings[number], counted[number]), front)
+
+
+def _shots(windows: list[Window], seatings: list[Seating]) -> list[slice]:
+    """Divide a recording before each window in which the camera pans or cuts."""
+    edges = [0]
+    for number in range(1, len(windows)):
+        if windows[number].pans or seatings[number].cut:
+            edges.append(number)
+    edges.append(len(windows))
+    return [slice(start, stop) for start, stop in pairwise(edges)]

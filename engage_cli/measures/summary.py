@@ -1,0 +1,99 @@
+"""Averaging a window's measures into the fields of its timeline line."""
+
+from typing import Literal
+
+import numpy as np
+
+from engage_cli.formats.schema.lines import Measures, TimelineStudent
+from engage_cli.measures import definitions
+from engage_cli.measures.students import Students
+from engage_cli.measures.target import Front
+from engage_cli.runtime.arrays import Floats
+
+_DECIMALS = 4
+
+_Averaged = Literal[
+    "movement", "stillness", "synchrony", "head_down", "hand_up", "facing", "face_seen"
+]
+"""The measures that are a mean, both for a student and for the class."""
+
+
+class WindowSummary(Measures):
+    """The fields that `measure` gives a timeline line."""
+
+    people: float | None
+    camera: str
+    measured: float | None
+    tracks: list[TimelineStudent]
+
+
+def summarise(students: Students, front: Front | None) -> WindowSummary:
+    """Measure one window.
+
+    Args:
+        students: Those who are counted in it.
+        front: What heads are measured against. None without a face store.
+
+    Returns:
+        The measures of the class, and under `tracks` those of each student. A measure whose store
+        is missing is left out, and one that is unknown is None.
+    """
+    values_by_measure: dict[_Averaged, Floats | None] = {
+        "movement": definitions.movement(students),
+        "stillness": definitions.stillness(students),
+        "synchrony": definitions.synchrony(students),
+        "head_down": definitions.head_down(students, front),
+        "hand_up": definitions.hand_up(students),
+        "facing": definitions.facing(students, front),
+        "face_seen": definitions.face_seen(students),
+    }
+    of_class: Measures = {}
+    records = _student_records(students)
+    for name, values in values_by_measure.items():
+        if values is None:
+            continue
+        of_class[name] = _row_means(values.reshape(1, -1))[0]
+        for record, mean in zip(records, _row_means(values), strict=True):
+            record[name] = mean
+
+    of_class["away"] = definitions.away_count(students)
+    for record, share in zip(records, _row_means(definitions.away(students)), strict=True):
+        record["away"] = share
+
+    measured = definitions.measured(students)
+    return {
+        "people": definitions.people(students),
+        **of_class,
+        "camera": definitions.camera(students),
+        "measured": None if measured is None else round(measured, _DECIMALS),
+        "tracks": records,
+    }
+
+
+def _student_records(students: Students) -> list[TimelineStudent]:
+    """Say who and where each student is."""
+    shares_seen = definitions.seen(students).tolist()
+    records = []
+    for row, student_id in enumerate(students.ids):
+        seat = students.seating.seats.get(student_id)
+        record = TimelineStudent(
+            id=student_id,
+            joined=students.track_ids[row],
+            box=students.usual_boxes[row].round(1).tolist(),
+            view=None if seat is None else seat.view,
+            seat=None if seat is None else seat.box,
+            seen=round(shares_seen[row], 3),
+        )
+        records.append(record)
+    return records
+
+
+def _row_means(rows: Floats) -> list[float | None]:
+    """Give the mean of each row's known values, or None if it has none."""
+    known = np.isfinite(rows)
+    totals = np.where(known, rows, 0).sum(1).tolist()
+    counts = known.sum(1).tolist()
+    return [
+        round(total / count, _DECIMALS) if count else None
+        for total, count in zip(totals, counts, strict=True)
+    ]
