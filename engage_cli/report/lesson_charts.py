@@ -1,173 +1,296 @@
-"""The drawings of the lesson report as SVG paths. Their size does not grow with the lesson's."""
+"""The drawings of the lesson report, as the values that its template lays out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.header import frame_size
+from engage_cli.formats.schema.values import Box
 from engage_cli.measures.windows import STILL
 from engage_cli.report.charts import COLOURS, round_up
 from engage_cli.report.lesson import Lesson
-from engage_cli.runtime.arrays import Floats
+from engage_cli.report.time_axis import Axis
+from engage_cli.runtime.arrays import Floats, Indices
 
-WIDTH, HEIGHT = 800, 46
+ROW_HEIGHT = 46
+"""In the SVG's units, as are all places and sizes here."""
+
 SHADES = ("#e3eef7", "#bcd7ec", "#86b9dc", "#4e96c8", "#206fae", "#0a4178")
-_MOST_COLUMNS, _MOST_ROWS = 200, 80
-_MOVEMENTS = STILL * np.array([0.5, 1, 2, 4, 8])
-_TICKS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
-# Title, note, and the top of the axis if it is fixed.
-ROWS: dict[str, tuple[str, str, float | None]] = {
-    "people": ("People seen", "in view at once", None),
-    "movement": ("Movement", "body heights a second", None),
-    "stillness": ("Stillness", "share of the time", 1),
-    "synchrony": ("Synchrony", "moving together", 1),
-    "away": ("Out of seat", "students", None),
-    "facing": ("Facing the target", "share of students", 1),
-    "head_down": ("Heads down", "share of students", 1),
-    "hand_up": ("Hands raised", "share of students", None),
+_FIRST_DARK_SHADE = 3
+_UNMEASURED = -1
+"""In place of a shade's number."""
+_UNMEASURED_COLOUR = "#d8d8d8"
+_MOVEMENT_EDGES = STILL * np.array([0.5, 1, 2, 4, 8])
+_LEVEL_EDGES = np.arange(1, len(SHADES)) / len(SHADES)
+
+# The heat map.
+_MOST_STUDENTS = 80
+_MOST_TALL_ROWS = 16
+_TALL_ROW = 16
+_SHORT_ROW = 11
+_AWAY_MARK_HEIGHT = 3
+_LEAST_AWAY_SHARE = 0.1
+
+_SEAT_MAP_WIDTH = 520
+_SEAT_MAP_HEIGHT = 340
+
+
+class RowStyle(NamedTuple):
+    """How a measure is titled and scaled."""
+
+    title: str
+    note: str
+    fixed_top: float | None = None
+    least_top: float = STILL
+    """An axis that is not fixed reaches at least so far."""
+    low: float = 0.0
+
+
+ROWS = {
+    "people": RowStyle("People seen", "in view at once", least_top=4),
+    "movement": RowStyle("Movement", "body heights a second"),
+    "stillness": RowStyle("Stillness", "share of the time", fixed_top=1),
+    "synchrony": RowStyle("Synchrony", "moving together", fixed_top=1, low=-1.0),
+    "away": RowStyle("Out of seat", "students", least_top=4),
+    "facing": RowStyle("Facing the target", "share of students", fixed_top=1),
+    "head_down": RowStyle("Heads down", "share of students", fixed_top=1),
+    "hand_up": RowStyle("Hands raised", "share of students"),
 }
+"""By the field of a line, from the top of the page down."""
 
 
-def short_clock(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    hours = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else minutes
-    return f"{hours}:{second:02d}"
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One value over time."""
+
+    title: str
+    note: str
+    top: str
+    low: str
+    """These two are the texts at the ends of its axis."""
+    line: str
+    band: str
+    """These two are SVG paths."""
+    height: int
 
 
-class Axis:
-    """Time across the page, in columns of one or more windows."""
+class Area(NamedTuple):
+    """One class's part of a stack of probabilities."""
 
-    def __init__(self, lesson: Lesson, seconds: float | None = None) -> None:
-        self.seconds = seconds or float(lesson.ends.max())
-        usual = float(np.median(lesson.ends - lesson.starts))
-        self.column = usual * np.ceil(self.seconds / usual / _MOST_COLUMNS)
-        places = ((lesson.starts + 0.01) // self.column).astype(int)
-        _, first, self._of = np.unique(places, return_index=True, return_inverse=True)
-        ends = np.maximum.reduceat(lesson.ends, first)
-        self.edges = (np.c_[lesson.starts[first], ends] / self.seconds * WIDTH).round(1)
-
-    def ticks(self) -> list[tuple[float, str]]:
-        step = next((s for s in _TICKS if self.seconds / s <= 10), self.seconds / 8)
-        moments = np.arange(0, self.seconds + 0.01, step)
-        return [(round(t / self.seconds * WIDTH, 1), short_clock(t)) for t in moments.tolist()]
-
-    def columns(self, values: Floats) -> Floats:
-        known = np.isfinite(values)
-        sums, counts = (np.bincount(self._of, w) for w in (np.where(known, values, 0), known))
-        return np.asarray(sums / np.where(counts > 0, counts, np.nan))
-
-    def _known(self, *series: Floats) -> Iterator[list[float]]:
-        table = np.column_stack([self.edges, *series]).round(1)
-        yield from table[np.isfinite(table).all(1)].tolist()
-
-    def line(self, y: Floats) -> str:
-        """Steps, broken where nothing is known."""
-        parts, end = [], None
-        for left, right, height in self._known(y):
-            parts.append(
-                f"V{height:g}H{right:g}" if left == end else f"M{left:g} {height:g}H{right:g}"
-            )
-            end = right
-        return "".join(parts)
-
-    def band(self, top: Floats, bottom: Floats) -> str:
-        return "".join(
-            f"M{a:g} {c:g}H{b:g}V{d:g}H{a:g}z" for a, b, c, d in self._known(top, bottom)
-        )
-
-    def marks(self, chosen: Floats, top: float, bottom: float) -> str:
-        y = np.where(chosen, 0.0, np.nan)
-        return self.band(y + top, y + bottom)
+    name: str
+    colour: str
+    path: str
 
 
-def measure_row(lesson: Lesson, axis: Axis, key: str, top: float | None = None) -> Json:
-    title, note, fixed = ROWS[key]
+@dataclass(frozen=True, kw_only=True)
+class HeatMap:
+    """Students by time."""
+
+    key: str
+    """What the shades show: level or movement."""
+    ids: list[int]
+    left_out: int
+    """How many students have no row."""
+    step: int
+    """A row's height."""
+    shades: list[tuple[str, str]]
+    """Each colour, and the path of the cells that have it."""
+    away: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeatMark:
+    """One student on the seat map."""
+
+    id: int
+    x: float
+    y: float
+    fill: str
+    dark: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeatMap:
+    """The seats of one view."""
+
+    size: list[float]
+    seats: list[SeatMark]
+    views: int
+    """How many views have seats."""
+
+
+def measure_row(lesson: Lesson, axis: Axis, key: str, top: float | None = None) -> Row:
+    """Draw one measure of the class.
+
+    Args:
+        lesson: The lesson.
+        axis: Its time.
+        key: One of `ROWS`.
+        top: The value at the top, if several lessons are to share it.
+
+    Returns:
+        The measure as a line, filled down to zero.
+    """
+    style = ROWS[key]
     values = axis.columns(lesson.series(key))
-    most = float(np.nanmax(values, initial=0))
-    top = (
-        top
-        or fixed
-        or (round_up(max(most, 4)) if key in ("people", "away") else round_up(max(most, STILL)))
+    highest = float(np.nanmax(values, initial=0))
+    top = top or style.fixed_top or round_up(max(highest, style.least_top))
+    value_range = top - style.low
+    y = ROW_HEIGHT * (top - values.clip(max=top)) / value_range
+    zero_y = np.full(len(values), ROW_HEIGHT * top / value_range)
+    return Row(
+        title=style.title,
+        note=style.note,
+        top=f"{top:g}",
+        low=f"{style.low:g}",
+        line=axis.line(y),
+        band=axis.band(y, zero_y),
+        height=ROW_HEIGHT,
     )
-    low = -1.0 if key == "synchrony" else 0.0
-    y, zero = (HEIGHT * (top - v) / (top - low) for v in (values.clip(max=top), 0 * values))
-    drawn = {"line": axis.line(y), "band": axis.band(y, zero), "height": HEIGHT}
-    return {"title": title, "note": note, "top": f"{top:g}", "low": f"{low:g}", **drawn}
 
 
-def level_row(lesson: Lesson, axis: Axis, height: int = 2 * HEIGHT) -> Json:
-    level, spread = (axis.columns(lesson.series(key)) for key in ("level", "uncertainty"))
-    top, middle, bottom = (height * (1 - (level + n * spread).clip(0, 1)) for n in (1, 0, -1))
-    drawn = {"line": axis.line(middle), "band": axis.band(top, bottom), "height": height}
-    ends = {"top": lesson.scale[-1], "low": lesson.scale[0]}
-    return {"title": "Level", "note": "the band is its uncertainty", **ends, **drawn}
+def level_row(lesson: Lesson, axis: Axis, height: int = 2 * ROW_HEIGHT) -> Row:
+    """Draw a model's level.
+
+    Args:
+        lesson: A lesson that has levels.
+        axis: Its time.
+        height: The row's.
+
+    Returns:
+        The level as a line, within a band of its uncertainty.
+    """
+
+    def y_of(levels: Floats) -> Floats:
+        return np.asarray(height * (1 - levels.clip(0, 1)))
+
+    level = axis.columns(lesson.series("level"))
+    uncertainty = axis.columns(lesson.series("uncertainty"))
+    return Row(
+        title="Level",
+        note="the band is its uncertainty",
+        top=lesson.scale[-1],
+        low=lesson.scale[0],
+        line=axis.line(y_of(level)),
+        band=axis.band(y_of(level + uncertainty), y_of(level - uncertainty)),
+        height=height,
+    )
 
 
-def class_areas(lesson: Lesson, axis: Axis, height: int = 2 * HEIGHT) -> list[Json]:
-    """Each class's probability, stacked."""
-    areas, below = [], np.full(len(axis.edges), float(height))
+def class_areas(lesson: Lesson, axis: Axis, height: int = 2 * ROW_HEIGHT) -> list[Area]:
+    """Draw each class's probability, stacked.
+
+    Args:
+        lesson: The lesson.
+        axis: Its time.
+        height: The stack's.
+
+    Returns:
+        An area for each class, from the bottom up. There are none without a model.
+    """
+    areas = []
+    bottom = np.full(len(axis.edges), float(height))
     for number, name in enumerate(lesson.classes):
-        shares = np.array([x.get("probabilities", {}).get(name) for x in lesson.lines], float)
-        above = below - height * axis.columns(shares)
-        colour = COLOURS[number % len(COLOURS)]
-        areas.append({"name": name, "colour": colour, "path": axis.band(above, below)})
-        below = above
+        shares = [line.get("probabilities", {}).get(name) for line in lesson.lines]
+        top = bottom - height * axis.columns(np.array(shares, float))
+        areas.append(Area(name, COLOURS[number % len(COLOURS)], axis.band(top, bottom)))
+        bottom = top
     return areas
 
 
-def _student_key(lesson: Lesson) -> str:
-    first = (next(iter(own.values())) for own in lesson.students.values())
-    return "level" if any(track.get("level") is not None for track in first) else "movement"
+def heat_map(lesson: Lesson, axis: Axis) -> HeatMap:
+    """Draw each student's level over time, or without one their movement.
+
+    Args:
+        lesson: The lesson.
+        axis: Its time.
+
+    Returns:
+        A row for each of the 80 students who are in most windows, in order of id.
+    """
+    key = _student_key(lesson)
+    students = lesson.students
+    most_seen = sorted(students, key=lambda student_id: len(students[student_id]), reverse=True)
+    ids = sorted(most_seen[:_MOST_STUDENTS])
+    row_height = _TALL_ROW if len(ids) <= _MOST_TALL_ROWS else _SHORT_ROW
+
+    paths = dict.fromkeys([*range(len(SHADES)), _UNMEASURED], "")
+    away_path = ""
+    for row, student_id in enumerate(ids):
+        top = row * row_height
+        bottom = top + row_height - 1
+        shades = _shades(key, axis.columns(lesson.student_series(student_id, key)))
+        seen = np.isfinite(axis.columns(lesson.student_series(student_id, "seen")))
+        for shade in paths:
+            paths[shade] += axis.marks(seen & (shades == shade), top, bottom)
+        away = axis.columns(lesson.student_series(student_id, "away")) > _LEAST_AWAY_SHARE
+        away_path += axis.marks(away, bottom - _AWAY_MARK_HEIGHT, bottom)
+    return HeatMap(
+        key=key,
+        ids=ids,
+        left_out=len(students) - len(ids),
+        step=row_height,
+        shades=[(_colour(shade), path) for shade, path in paths.items()],
+        away=away_path,
+    )
 
 
-def _shade(key: str, values: ArrayLike) -> Floats:
-    edges = _MOVEMENTS if key == "movement" else np.arange(1, len(SHADES)) / len(SHADES)
-    return np.where(np.isfinite(values), np.searchsorted(edges, values), -1)
+def seat_map(lesson: Lesson) -> SeatMap | None:
+    """Draw the seats in the view that the camera had for longest.
 
+    Args:
+        lesson: The lesson.
 
-def heat_map(lesson: Lesson, axis: Axis) -> Json:
-    key, students = _student_key(lesson), lesson.students
-    shown = sorted(sorted(students, key=lambda id: -len(students[id]))[:_MOST_ROWS])
-    step = 16 if len(shown) <= 16 else 11
-    paths = [""] * (len(SHADES) + 1)  # The last is for shade -1, which is unmeasured.
-    away_paths = []
-    for row, id in enumerate(shown):
-        shades = _shade(key, axis.columns(lesson.student_series(id, key)))
-        seen = np.isfinite(axis.columns(lesson.student_series(id, "seen")))
-        for shade in range(-1, len(SHADES)):
-            paths[shade] += axis.marks(seen & (shades == shade), row * step, (row + 1) * step - 1)
-        away = axis.columns(lesson.student_series(id, "away")) > 0.1
-        away_paths.append(axis.marks(away, (row + 1) * step - 4, (row + 1) * step - 1))
-    return {
-        "key": key,
-        "ids": shown,
-        "left_out": len(students) - len(shown),
-        "step": step,
-        "shades": list(zip((*SHADES, "#d8d8d8"), paths, strict=True)),
-        "away": "".join(away_paths),
-    }
-
-
-def seat_map(lesson: Lesson) -> Json | None:
-    """The seats in the view that the camera had for longest."""
-    key, seats = _student_key(lesson), defaultdict[int, dict[int, list[float]]](dict)
-    views: Counter[int] = Counter()
-    for id, own in lesson.students.items():
-        for track in (track for track in own.values() if track.get("seat")):
-            seats[track["view"]][id] = track["seat"]
-            views[track["view"]] += 1
-    if not views:
+    Returns:
+        Each seat, shaded as the heat map is by its student's mean. None if nobody has a seat.
+    """
+    seats_by_view: dict[int | None, dict[int, Box]] = defaultdict(dict)
+    records_by_view: Counter[int | None] = Counter()
+    for student_id, records in lesson.students.items():
+        for record in records.values():
+            if seat := record.get("seat"):
+                seats_by_view[record["view"]][student_id] = seat
+                records_by_view[record["view"]] += 1
+    if not records_by_view:
         return None
-    own_seats = seats[views.most_common(1)[0][0]]
-    corners = np.array([[0, 0, *lesson.lines[0]["size"]], *own_seats.values()]).reshape(-1, 2)
-    low, size = corners.min(0), np.ptp(corners, axis=0)
-    scale, found = min(520 / size[0], 340 / size[1]), []
-    for id, box in own_seats.items():
-        x, y = ((np.reshape(box, (2, 2)).mean(0) - low) * scale).round(1).tolist()
-        values = lesson.student_series(id, key)
-        shade = int(_shade(key, np.nanmean(values) if np.isfinite(values).any() else values[0]))
-        colour = SHADES[shade] if shade >= 0 else "#d8d8d8"
-        found.append({"id": id, "x": x, "y": y, "fill": colour, "dark": shade >= 3})
-    return {"size": (size * scale).round().tolist(), "seats": found, "views": len(views)}
+    ((longest_view, _),) = records_by_view.most_common(1)
+    seats = seats_by_view[longest_view]
+
+    # The map holds the frame, and any seats beyond it that the camera panned to.
+    frame = [0, 0, *frame_size(lesson.lines[0])]
+    corners = np.array([frame, *seats.values()]).reshape(-1, 2)
+    origin = corners.min(0)
+    extent = np.ptp(corners, axis=0)
+    scale = min(_SEAT_MAP_WIDTH / extent[0], _SEAT_MAP_HEIGHT / extent[1])
+
+    key = _student_key(lesson)
+    marks = []
+    for student_id, box in seats.items():
+        centre = np.reshape(box, (2, 2)).mean(0)
+        x, y = ((centre - origin) * scale).round(1).tolist()
+        values = lesson.student_series(student_id, key)
+        shade = int(_shades(key, np.nanmean(values))) if np.isfinite(values).any() else _UNMEASURED
+        dark = shade >= _FIRST_DARK_SHADE
+        marks.append(SeatMark(id=student_id, x=x, y=y, fill=_colour(shade), dark=dark))
+    return SeatMap(size=(extent * scale).round().tolist(), seats=marks, views=len(records_by_view))
+
+
+def _student_key(lesson: Lesson) -> str:
+    """Students are shaded by level if the model gives each their own, and otherwise by movement."""
+    for records in lesson.students.values():
+        first_record = records[min(records)]
+        if first_record.get("level") is not None:
+            return "level"
+    return "movement"
+
+
+def _shades(key: str, values: ArrayLike) -> Indices:
+    edges = _MOVEMENT_EDGES if key == "movement" else _LEVEL_EDGES
+    return np.where(np.isfinite(values), np.searchsorted(edges, values), _UNMEASURED)
+
+
+def _colour(shade: int) -> str:
+    return _UNMEASURED_COLOUR if shade == _UNMEASURED else SHADES[shade]

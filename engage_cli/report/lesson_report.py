@@ -3,93 +3,171 @@
 import base64
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.formats.common import Json
+from engage_cli.measures.windows import STILL
 from engage_cli.report import lesson_charts as charts
 from engage_cli.report.charts import round_up
 from engage_cli.report.lesson import Lesson
 from engage_cli.report.pages import TEMPLATES
+from engage_cli.report.time_axis import WIDTH, Axis, short_clock
 
 MARK = "engage lesson report"
-_SUMMARY = {
-    "people": ("people in view", "{:.1f}"),
-    "level": ("mean level, 0 to 1", "{:.2f}"),
-    "movement": ("movement", "{:.3f}"),
-    "stillness": ("of the time still", "{:.0%}"),
-    "synchrony": ("synchrony", "{:.2f}"),
-    "facing": ("facing the target", "{:.0%}"),
-    "head_down": ("heads down", "{:.0%}"),
-    "hand_up": ("hands raised", "{:.1%}"),
+"""The page carries it, so that no other file is ever replaced by one."""
+_FLAG_HEIGHT = 5
+
+
+class _Figure(NamedTuple):
+    caption: str
+    number_format: str
+
+
+_FIGURES = {
+    "people": _Figure("people in view", ".1f"),
+    "level": _Figure("mean level, 0 to 1", ".2f"),
+    "movement": _Figure("movement", ".3f"),
+    "stillness": _Figure("of the time still", ".0%"),
+    "synchrony": _Figure("synchrony", ".2f"),
+    "facing": _Figure("facing the target", ".0%"),
+    "head_down": _Figure("heads down", ".0%"),
+    "hand_up": _Figure("hands raised", ".1%"),
 }
 
 
-def _summary(lesson: Lesson) -> dict[str, str]:
-    found = {"long": charts.short_clock(float(lesson.ends.max()))}
-    for key, (name, form) in _SUMMARY.items():
-        if (mean := lesson.mean(key)) is not None:
-            found[name] = form.format(mean)
-    return found
+class _Flag(NamedTuple):
+    """A reason to doubt some windows, marked above the timeline."""
+
+    name: str
+    share_of_windows: float
+    path: str
 
 
-def _section(lesson: Lesson, link: str | None) -> Json:
-    axis, lines = charts.Axis(lesson), lesson.lines
-    rows = [charts.measure_row(lesson, axis, key) for key in charts.ROWS if lesson.has(key)]
-    cameras = [line.get("camera", "still") for line in lines]
-    flags = {
-        "the camera moves or cuts": np.isin(cameras, ("moving", "cut")),
-        "the picture is frozen": np.isin(cameras, "frozen"),
-        "unlike anything the model was trained on": lesson.series("unfamiliar") > 0,
-    }
-    return {
-        "lesson": lesson,
-        "link": link,
-        "axis": axis,
-        "summary": _summary(lesson),
-        "rows": [charts.level_row(lesson, axis), *rows] if lesson.has("level") else rows,
-        "areas": [] if lesson.has("level") else charts.class_areas(lesson, axis),
-        "flags": [
-            (name, float(own.mean()), axis.marks(axis.columns(1.0 * own) > 0, 0, 5))
-            for name, own in flags.items()
-            if own.any()
-        ],
-        "excluded": lines[0]["settings"].get("measure", {}).get("exclude", []),
-        "heat": charts.heat_map(lesson, axis),
-        "seats": charts.seat_map(lesson),
-    }
+@dataclass(frozen=True, kw_only=True)
+class _Section:
+    """What the template shows of one lesson."""
+
+    lesson: Lesson
+    link: str | None
+    axis: Axis
+    summary: dict[str, str]
+    rows: list[charts.Row]
+    areas: list[charts.Area]
+    flags: list[_Flag]
+    excluded: list[str]
+    heat: charts.HeatMap
+    seats: charts.SeatMap | None
 
 
-def _comparison(lessons: Sequence[Lesson]) -> Json:
-    """On one axis of time and one scale."""
-    seconds = max(float(lesson.ends.max()) for lesson in lessons)
-    axes = [charts.Axis(lesson, seconds) for lesson in lessons]
-    pairs = list(zip(lessons, axes, strict=True))
-    if by_level := all(lesson.has("level") for lesson in lessons):
-        rows = [charts.level_row(lesson, axis, charts.HEIGHT) for lesson, axis in pairs]
-    else:
-        most = max(np.nanmax(a.columns(x.series("movement")), initial=0.02) for x, a in pairs)
-        rows = [charts.measure_row(x, a, "movement", round_up(most)) for x, a in pairs]
-    summaries = [_summary(lesson) for lesson in lessons]
-    return {
-        "of": "level" if by_level else "movement",
-        "axis": axes[0],
-        "rows": [{**r, "title": x.name, "note": ""} for r, x in zip(rows, lessons, strict=True)],
-        "columns": list({name: None for summary in summaries for name in summary}),
-        "summaries": summaries,
-    }
+@dataclass(frozen=True, kw_only=True)
+class _Comparison:
+    """Several lessons on one axis of time and one scale."""
+
+    of: str
+    """What the rows show: level or movement."""
+    axis: Axis
+    rows: list[charts.Row]
+    columns: list[str]
+    summaries: list[dict[str, str]]
 
 
 def render_lessons(lessons: Sequence[Lesson], links: Sequence[str | None]) -> str:
-    """`links` gives each lesson's recording as a relative URL."""
+    """Make the page of one or more lessons. Several are also compared at its top.
+
+    Args:
+        lessons: In the order of the page.
+        links: For each lesson, its recording as a relative URL, or None.
+
+    Returns:
+        The HTML.
+    """
     script = TEMPLATES.get_template("lesson.js").render()
     return TEMPLATES.get_template("lesson.html").render(
         mark=MARK,
         sections=[_section(lesson, link) for lesson, link in zip(lessons, links, strict=True)],
         comparison=_comparison(lessons) if len(lessons) > 1 else None,
-        width=charts.WIDTH,
+        width=WIDTH,
         shades=charts.SHADES,
-        clock=charts.short_clock,
+        clock=short_clock,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _section(lesson: Lesson, link: str | None) -> _Section:
+    axis = Axis(lesson)
+    rows = [charts.measure_row(lesson, axis, key) for key in charts.ROWS if lesson.has(key)]
+    areas = []
+    if lesson.has("level"):
+        rows.insert(0, charts.level_row(lesson, axis))
+    else:
+        areas = charts.class_areas(lesson, axis)
+    settings = lesson.lines[0]["settings"]
+    return _Section(
+        lesson=lesson,
+        link=link,
+        axis=axis,
+        summary=_summary(lesson),
+        rows=rows,
+        areas=areas,
+        flags=_flags(lesson, axis),
+        excluded=settings["measure"].get("exclude", []) if "measure" in settings else [],
+        heat=charts.heat_map(lesson, axis),
+        seats=charts.seat_map(lesson),
+    )
+
+
+def _summary(lesson: Lesson) -> dict[str, str]:
+    """Give the figures at the top of a lesson, by caption."""
+    figures = {"long": short_clock(float(lesson.ends.max()))}
+    for key, figure in _FIGURES.items():
+        mean = lesson.mean(key)
+        if mean is not None:
+            figures[figure.caption] = format(mean, figure.number_format)
+    return figures
+
+
+def _flags(lesson: Lesson, axis: Axis) -> list[_Flag]:
+    cameras = [line.get("camera", "still") for line in lesson.lines]
+    windows_by_name = {
+        "the camera moves or cuts": np.isin(cameras, ("moving", "cut")),
+        "the picture is frozen": np.isin(cameras, "frozen"),
+        "unlike anything the model was trained on": lesson.series("unfamiliar") > 0,
+    }
+    flags = []
+    for name, flagged in windows_by_name.items():
+        if flagged.any():
+            path = axis.marks(axis.columns(flagged.astype(float)) > 0, 0, _FLAG_HEIGHT)
+            flags.append(_Flag(name, float(flagged.mean()), path))
+    return flags
+
+
+def _comparison(lessons: Sequence[Lesson]) -> _Comparison:
+    longest_seconds = max(float(lesson.ends.max()) for lesson in lessons)
+    axes = {lesson: Axis(lesson, longest_seconds) for lesson in lessons}
+    by_level = all(lesson.has("level") for lesson in lessons)
+    most_movement = max(
+        np.nanmax(axis.columns(lesson.series("movement")), initial=STILL)
+        for lesson, axis in axes.items()
+    )
+
+    rows = []
+    summaries = []
+    captions: list[str] = []
+    for lesson in lessons:
+        if by_level:
+            row = charts.level_row(lesson, axes[lesson], charts.ROW_HEIGHT)
+        else:
+            row = charts.measure_row(lesson, axes[lesson], "movement", round_up(most_movement))
+        rows.append(replace(row, title=lesson.name, note=""))
+        summaries.append(_summary(lesson))
+        captions += summaries[-1]
+    return _Comparison(
+        of="level" if by_level else "movement",
+        axis=axes[lessons[0]],
+        rows=rows,
+        columns=list(dict.fromkeys(captions)),
+        summaries=summaries,
     )

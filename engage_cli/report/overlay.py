@@ -1,14 +1,13 @@
 """Obscuring a whole picture, and drawing what the pipeline found on it."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.lines import TimelineLine, TimelineStudent
 from engage_cli.report.charts import COLOURS
+from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import clock
 from engage_cli.video.picture import Size
 
@@ -17,59 +16,132 @@ BLOCKS = 56
 """The most along the longer side."""
 BLOCKS_A_PERSON = 10
 """The most across anyone's box, which leaves a face about four."""
+
+# The edges style draws the borders between bands of brightness.
+_BAND_WIDTH = 3
+"""Of the square root of the grey level, so that dark parts have bands too."""
+_BAND_CONTRAST = 50
+_EDGE_GREY = 170
+
+_STUDENT_COLOURS = COLOURS[:6]
+_EXCLUDED_COLOUR = "#999999"
+_ARROW_COLOUR = "#ffff00"
 _ARROW_SECONDS = 1.0
+"""An arrow shows how far its cell would move in this time."""
+_FASTEST_ARROW = 0.5
+"""In box heights a second."""
+
+# In pixels.
+_LINE_WIDTH = 2
+_WIDTH_OF_FULL_WEIGHT = 5
+_DOT_RADIUS = 1.5
+_TAG_PADDING = 2
+_STUDENT_FONT = 13
+_STUDENT_TAG_HEIGHT = 16
+_CAPTION_FONT = 17
+_CAPTION_LEFT = 8
+_CAPTION_HEIGHT = 28
 
 
 def obscure(picture: Image.Image, blocks: Size, size: Size, style: str) -> Image.Image:
-    """Both styles are made from the mean colours of the blocks, and so show no more than those."""
+    """Make a picture in which nobody can be recognised.
+
+    Both styles are made from the mean colours of the blocks, and so show no more than those.
+
+    Args:
+        picture: An RGB frame.
+        blocks: How many across and down.
+        size: The width and height of the result.
+        style: One of `STYLES`.
+
+    Returns:
+        A new RGB picture.
+    """
     coarse = picture.resize(blocks, Image.Resampling.BOX)
     if style == "pixelate":
         return coarse.resize(size, Image.Resampling.NEAREST)
     grey = np.asarray(coarse.convert("L").convert("F").resize(size, Image.Resampling.BICUBIC))
-    steps = Image.fromarray((np.sqrt(grey.clip(0, 255)) // 3 * 50).astype(np.uint8))
-    return steps.filter(ImageFilter.FIND_EDGES).point(lambda v: 170 * (v > 0)).convert("RGB")
-
-
-@cache
-def _font(size: int) -> Any:
-    return ImageFont.load_default(size)
-
-
-def _tag(
-    draw: ImageDraw.ImageDraw, at: tuple[float, float], text: str, fill: str, size: int
-) -> None:
-    text = " ".join(text.split())
-    left, top, right, bottom = draw.textbbox(at, text, _font(size))
-    draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), fill)
-    draw.text(at, text, "white", _font(size))
+    bands = np.sqrt(grey.clip(0, 255)) // _BAND_WIDTH * _BAND_CONTRAST
+    edges = Image.fromarray(bands.astype(np.uint8)).filter(ImageFilter.FIND_EDGES)
+    return edges.point(lambda value: _EDGE_GREY if value > 0 else 0).convert("RGB")
 
 
 def draw_student(
-    picture: Image.Image, box: NDArray[Any], flow: NDArray[Any], student: Json | None
+    picture: Image.Image, box: Floats, flow: Floats, student: TimelineStudent | None
 ) -> None:
-    """`flow` is (2, rows, columns) in box heights a second. No `student` means an excluded one."""
-    draw, (x1, y1, x2, y2) = ImageDraw.Draw(picture), box.tolist()
+    """Draw a student's box, their motion, and a tag with their id, label and weight.
+
+    Args:
+        picture: What to draw on.
+        box: (4,), in its pixels.
+        flow: (2, rows, columns): u and v of the box's cells, in box heights a second.
+        student: Their record. None for someone who is excluded, who gets only a grey box.
+    """
+    draw = ImageDraw.Draw(picture)
+    x1, y1, x2, y2 = box.tolist()
     if student is None:
-        draw.rectangle((x1, y1, x2, y2), outline="#999999")
+        draw.rectangle((x1, y1, x2, y2), outline=_EXCLUDED_COLOUR)
         return
-    colour, attention = COLOURS[student["id"] % 6], student.get("weight")
-    draw.rectangle((x1, y1, x2, y2), outline=colour, width=2 + round(5 * (attention or 0)))
+
+    colour = _STUDENT_COLOURS[student["id"] % len(_STUDENT_COLOURS)]
+    weight = student.get("weight")
+    width = _LINE_WIDTH + round(_WIDTH_OF_FULL_WEIGHT * (weight or 0))
+    draw.rectangle((x1, y1, x2, y2), outline=colour, width=width)
+    _draw_arrows(draw, box, flow)
+
+    words = [str(student["id"]), student.get("label") or ""]
+    if weight is not None:
+        words.append(f"{weight:.0%}")
+    corner = (x1 + _TAG_PADDING, max(y1 - _STUDENT_TAG_HEIGHT, 0))
+    _draw_tag(draw, corner, " ".join(words), colour, _STUDENT_FONT)
+
+
+def draw_caption(picture: Image.Image, time: float, line: TimelineLine) -> None:
+    """Write the time and what is known of the class at the bottom of a picture.
+
+    Args:
+        picture: What to draw on.
+        time: In seconds from the recording's start.
+        line: That of the window in which the time lies.
+    """
+    words = [clock(time), f"{line['people']} seen"]
+    if line["camera"] != "still":
+        words.append(f"camera {line['camera']}")
+    label = line.get("label")
+    if label is not None:
+        words.append(f"{label} {line['probabilities'][label]:.0%}")
+        if line["level"] is not None:
+            words.append(f"level {line['level']:.2f}")
+        if line["unfamiliar"]:
+            words.append("unfamiliar")
+    corner = (_CAPTION_LEFT, picture.height - _CAPTION_HEIGHT)
+    _draw_tag(ImageDraw.Draw(picture), corner, " | ".join(words), "black", _CAPTION_FONT)
+
+
+def _draw_arrows(draw: ImageDraw.ImageDraw, box: Floats, flow: Floats) -> None:
+    x1, y1, x2, y2 = box.tolist()
+    arrows = flow.clip(-_FASTEST_ARROW, _FASTEST_ARROW) * (y2 - y1) * _ARROW_SECONDS
     _, rows, columns = flow.shape
     for row, column in np.ndindex(rows, columns):
-        x, y = x1 + (x2 - x1) * (column + 0.5) / columns, y1 + (y2 - y1) * (row + 0.5) / rows
-        u, v = (flow[:, row, column].clip(-0.5, 0.5) * (y2 - y1) * _ARROW_SECONDS).tolist()
-        draw.line((x, y, x + u, y + v), "#ffff00", 2)
-        draw.ellipse((x - 1.5, y - 1.5, x + 1.5, y + 1.5), "#ffff00")
-    words = [str(student["id"]), student.get("label") or ""]
-    words += [] if attention is None else [f"{attention:.0%}"]
-    _tag(draw, (x1 + 2, max(y1 - 16, 0)), " ".join(words), colour, 13)
+        x = x1 + (x2 - x1) * (column + 0.5) / columns
+        y = y1 + (y2 - y1) * (row + 0.5) / rows
+        across, down = arrows[:, row, column].tolist()
+        draw.line((x, y, x + across, y + down), _ARROW_COLOUR, _LINE_WIDTH)
+        dot = (x - _DOT_RADIUS, y - _DOT_RADIUS, x + _DOT_RADIUS, y + _DOT_RADIUS)
+        draw.ellipse(dot, _ARROW_COLOUR)
 
 
-def draw_caption(picture: Image.Image, time: float, line: Json) -> None:
-    words = [clock(time), f"{line['people']} seen"]
-    words += [f"camera {line['camera']}"] * (line["camera"] != "still")
-    if line.get("label") is not None:
-        words.append(f"{line['label']} {line['probabilities'][line['label']]:.0%}")
-        words += [] if line["level"] is None else [f"level {line['level']:.2f}"]
-        words += ["unfamiliar"] * line["unfamiliar"]
-    _tag(ImageDraw.Draw(picture), (8, picture.height - 28), " | ".join(words), "black", 17)
+def _draw_tag(
+    draw: ImageDraw.ImageDraw, corner: tuple[float, float], text: str, fill: str, font_size: int
+) -> None:
+    text = " ".join(text.split())  # A label may have line breaks.
+    font = _font(font_size)
+    left, top, right, bottom = draw.textbbox(corner, text, font)
+    padded = (left - _TAG_PADDING, top - _TAG_PADDING, right + _TAG_PADDING, bottom + _TAG_PADDING)
+    draw.rectangle(padded, fill)
+    draw.text(corner, text, "white", font)
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

@@ -17,35 +17,57 @@ NONE = "none"
 """Given for --exclude or --model, it drops the earlier ones."""
 
 
-def _is_none(text: StrPath) -> bool:
-    return str(text).strip().casefold() == NONE
-
-
-def given_exclusions(exclude: Sequence[str]) -> list[str]:
-    return [text for text in exclude if not _is_none(text)]
-
-
-def _originals(folder: Path) -> dict[str, str]:
-    return {name: original_of(footage) for name, footage in results.stored_footage(folder).items()}
-
-
 def record_of(
     folder: Path, exclude: Sequence[str], target: str | None, model: StrPath | None
 ) -> RunRecord:
-    paths = []
+    """Make the record by which a later run knows this one's flags.
+
+    Args:
+        folder: The run's, with its features in it.
+        exclude: The exclusions that held.
+        target: The target that held.
+        model: The model that was used.
+
+    Returns:
+        The flags, and the footage and tracking that their ids refer to.
+    """
+    model_paths = []
     if model is not None:
-        paths = [str(absolute(model)), os.path.relpath(Path(model).resolve(), folder.resolve())]
-    tracking = tracking_of(kinds_in([folder]).get("tubes", {}))
-    return RunRecord(list(exclude), target, paths, _originals(folder), tracking)
+        # The second still holds if the model and the folder are moved together.
+        model_paths = [
+            str(absolute(model)),
+            os.path.relpath(Path(model).resolve(), folder.resolve()),
+        ]
+    return RunRecord(
+        exclude=list(exclude),
+        target=target,
+        model=model_paths,
+        footage=_footage_by_recording(folder),
+        tracking=tracking_of(kinds_in([folder]).get("tubes", {})),
+    )
 
 
 def kept_model(folder: Path, model: StrPath | None, reporter: Reporter) -> StrPath | None:
+    """Choose the model: the one that is given, or else that of the last run.
+
+    Args:
+        folder: The run's.
+        model: The value of `--model`, if any.
+        reporter: Is told when the earlier one is kept.
+
+    Returns:
+        Its file, or None for no model.
+
+    Raises:
+        UsageError: The last run's model is no longer there.
+    """
     if model is not None:
         return None if _is_none(model) else model
     record = read_record(folder)
     if record is None or not record.model:
         return None
-    for path in (folder / place for place in record.model):
+    for recorded_path in record.model:
+        path = folder / recorded_path
         if path.is_file():
             reporter.note(f"Kept from the last run: --model {path}. --model {NONE} drops it.")
             return path
@@ -56,6 +78,19 @@ def kept_model(folder: Path, model: StrPath | None, reporter: Reporter) -> StrPa
 
 
 def kept_target(folders: Sequence[Path], target: str | None, reporter: Reporter) -> str | None:
+    """Choose the target: the one that is given, or else that of the folders' last runs.
+
+    Args:
+        folders: Those that are read.
+        target: The value of `--target`, if any.
+        reporter: Is told when the earlier one is kept.
+
+    Returns:
+        Its text, or None for auto.
+
+    Raises:
+        UsageError: None is given, and the folders were run with different ones.
+    """
     if target is not None:
         return None if target.strip().casefold() == "auto" else target
     targets = {(read_record(folder) or RunRecord()).target for folder in folders}
@@ -63,56 +98,96 @@ def kept_target(folders: Sequence[Path], target: str | None, reporter: Reporter)
         raise UsageError(
             f"{some(folders)} were run with different targets. Give --target, or one at a time."
         )
-    if kept := next(iter(targets), None):
+    kept = targets.pop() if targets else None
+    if kept:
         reporter.note(f"Kept from the last run: --target {kept}. --target auto drops it.")
     return kept
+
+
+def given_exclusions(exclude: Sequence[str]) -> list[str]:
+    """Leave the word none out of the values of `--exclude`.
+
+    Args:
+        exclude: The values as they were typed.
+
+    Returns:
+        Those that exclude somebody.
+    """
+    return [text for text in exclude if not _is_none(text)]
 
 
 def kept_exclusions(
     folders: Sequence[Path], exclude: Sequence[str], reporter: Reporter, alone: bool = True
 ) -> list[str]:
-    """Give the earlier exclusions and then `exclude`. `alone` says that nothing else is read."""
-    if any(map(_is_none, exclude)):
+    """Add the exclusions of the folders' last runs to the given ones, unless one of those is none.
+
+    Args:
+        folders: Those that are read.
+        exclude: The values of `--exclude`.
+        reporter: Is told which earlier ones are kept, and which no longer apply.
+        alone: Whether no other features are read. Otherwise a folder's exclusions are confined
+            to its own recordings.
+
+    Returns:
+        The earlier exclusions and then the given ones, each once.
+
+    Raises:
+        UsageError: An earlier one is of a student, and the students have been numbered anew.
+    """
+    if any(_is_none(text) for text in exclude):
         return given_exclusions(exclude)
-    kept = [
-        text
-        for folder in folders
-        for text in _exclusions_of(folder, reporter, alone and len(folders) == 1)
-        if text not in exclude
-    ]
+    kept = []
+    for folder in folders:
+        earlier = _earlier_exclusions(folder, reporter, alone and len(folders) == 1)
+        kept += [text for text in earlier if text not in exclude]
     if kept:
         flags = " ".join(f"--exclude {text}" for text in kept)
         reporter.note(f"Kept from the last run: {flags}. --exclude {NONE} drops that.")
     return list(dict.fromkeys([*kept, *exclude]))
 
 
-def _exclusions_of(folder: Path, reporter: Reporter, alone: bool) -> list[str]:
+def _earlier_exclusions(folder: Path, reporter: Reporter, alone: bool) -> list[str]:
+    """Word the last run's exclusions for the recordings that the folder holds now."""
     record = read_record(folder)
     if record is None or not record.exclude:
         return []
-    stored, texts = _originals(folder), []
+    footage_now = _footage_by_recording(folder)
+    texts = []
     for text in record.exclude:
-        name, what = split_recording(text)
-        if not name and not is_student(what):
-            texts += [text] if alone else [f"{recording}:{what}" for recording in stored]
-            continue
-        earlier = name or next(iter(record.footage), "")
-        recordings = _showing(earlier, record, stored)
-        if not is_student(what):  # A region is a place in the room, whatever the day.
-            recordings = [earlier] if earlier in stored else recordings
-        elif recordings:
-            _check_same_ids(folder, record, text)
-        if not recordings:
-            reporter.warn(f"--exclude {text} is dropped: {folder} no longer holds that footage.")
-        as_typed = not name and alone and len(stored) == 1
-        texts += [text if as_typed else f"{recording}:{what}" for recording in recordings]
+        named_recording, what = split_recording(text)
+        if named_recording or is_student(what):
+            # An id without a recording was allowed because there was only one.
+            recording_then = named_recording or next(iter(record.footage), "")
+            if is_student(what):
+                recordings = _now_showing(recording_then, record, footage_now)
+                if recordings:
+                    _check_same_ids(folder, record, text)
+            elif recording_then in footage_now:  # A region is a place in the room, on any day.
+                recordings = [recording_then]
+            else:
+                recordings = _now_showing(recording_then, record, footage_now)
+            if not recordings:
+                reporter.warn(
+                    f"--exclude {text} is dropped: {folder} no longer holds that footage."
+                )
+                continue
+            stays_as_typed = alone and not named_recording and len(footage_now) == 1
+        else:
+            recordings = list(footage_now)
+            stays_as_typed = alone
+
+        if stays_as_typed:
+            texts.append(text)
+        else:
+            texts += [f"{recording}:{what}" for recording in recordings]
     return texts
 
 
-def _showing(earlier: str, record: RunRecord, stored: Mapping[str, str]) -> list[str]:
+def _now_showing(recording: str, record: RunRecord, footage_now: Mapping[str, str]) -> list[str]:
     """Find the footage that a recording had then, which may since have been renamed."""
-    same = [name for name, footage in stored.items() if footage == record.footage.get(earlier)]
-    return [earlier] if earlier in same else same
+    footage_then = record.footage.get(recording)
+    showing = [name for name, footage in footage_now.items() if footage == footage_then]
+    return [recording] if recording in showing else showing
 
 
 def _check_same_ids(folder: Path, record: RunRecord, text: str) -> None:
@@ -121,3 +196,12 @@ def _check_same_ids(folder: Path, record: RunRecord, text: str) -> None:
             f"{folder} was run with --exclude {text}, but its students have been numbered anew "
             f"({change}). Give --exclude {NONE}, and then the ids that the report shows."
         )
+
+
+def _footage_by_recording(folder: Path) -> dict[str, str]:
+    stored = results.stored_footage(folder)
+    return {recording: original_of(footage) for recording, footage in stored.items()}
+
+
+def _is_none(text: StrPath) -> bool:
+    return str(text).strip().casefold() == NONE
