@@ -106,7 +106,7 @@ class _Numbering:
         """Take the id that the track has had, unless that is somebody else's."""
         student_id = self._latest_id_of_track.get(track, track.id)
         if student_id in self._seated_views:
-            # A track that goes on to a seat takes its student along, if they have none in that view.
+            # A track takes its student along to a seat, if they have none in that view yet.
             is_same_student = (
                 track in self._latest_id_of_track
                 and isinstance(occupant, Seat)

@@ -1,4 +1,4 @@
-"""A lesson's time across the page, and SVG paths along it. Their size does not grow with its."""
+"""A lesson's time across the page, and SVG paths along it that stay small however long it is."""
 
 import numpy as np
 

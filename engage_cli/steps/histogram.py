@@ -115,7 +115,7 @@ def _read_predictions(
 
 
 def _joined_to_clip(line: PredictionsLine, earlier: PredictionsLine | None) -> PredictionsLine:
-    """A line from cv is of one student, with one action for the clip. Add it to the clip's others."""
+    """A line from cv is of one student and has one action. Join it to the clip's other students."""
     student = line["students"][0].copy()
     label = line["label"]
     student["segments"] = [] if label is None else [{"label": label, "seconds": line["seconds"]}]
