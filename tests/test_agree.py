@@ -13,6 +13,7 @@ from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.labels import LabelSource
 from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.workflows.agree import agree as measure_agreement
 
 LEVELS = np.array(["low", "mid", "high", "very high"])
 
@@ -114,3 +115,15 @@ def test_what_gives_no_kappa_is_said(agree, engage):
     assert "contradictory rows (1): y" in result.err
     assert (found["pairs"][0]["same"], found["pairs"][0]["kappa"]) == (1, None)
     assert "also an input" in engage("agree", "labels.csv", "-o", "labels.csv", status=2).err
+
+
+def test_a_notebook_gives_one_table_or_many_as_strings(tmp_path):
+    (tmp_path / "a.csv").write_text("clip,label\nc0,low\nc1,high\n")
+    (tmp_path / "b.csv").write_text("clip,label\nc0,low\nc1,low\n")
+    (tmp_path / "both.csv").write_text(
+        "clip,label,rater\nc0,low,a\nc1,high,a\nc0,low,b\nc1,low,b\n"
+    )
+    one = measure_agreement(str(tmp_path / "both.csv")).findings
+    many = measure_agreement([str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]).findings
+    assert one == many
+    assert (one["pairs"][0]["same"], one["labels"], one["ties"]) == (0.5, 1, 1)

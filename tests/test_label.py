@@ -308,3 +308,10 @@ def test_a_damaged_window_is_named_and_passed_over(sit):
     assert sitting.state()["window"] is None
     assert [row["clip"] for row in table()] == ["lesson@000000"]
     assert "lesson@000010 is left out" in str(sitting.reporter.problems[0])
+
+
+def test_a_notebook_gives_one_input_and_the_classes_as_strings(sit):
+    sitting = sit("a", inputs="clips", classes="off, on")
+    assert len(sitting.windows.headers) == 6
+    assert sitting.label(0, "on")
+    assert [row.label for row in sitting.table.rows()] == ["on"]

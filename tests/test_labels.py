@@ -203,6 +203,20 @@ def test_labels_in_lesson_time_reach_every_camera(tmp_path):
     assert (found.groups.names, found.groups.of.tolist()) == (["mon", "tue"], [0, 0, 0, 0, 1, 1])
 
 
+def test_grouping_by_camera_takes_its_name_and_not_its_motion(tmp_path):
+    motion = [{"step": 0, "motion": [[0, 0], [0, 0], [1, 0]], "left": 0}]
+    clips = {clip: {**header(clip), "camera": motion} for clip in ("x/a", "x/b", "y/c")}
+    (tmp_path / "r.csv").write_text("file,lesson,camera\na,mon,front\nb,tue,back\nc,wed,front\n")
+    assert study([], clips, "camera", tmp_path / "r.csv").groups.of.tolist() == [0, 1, 0]
+
+
+def test_one_table_and_the_classes_may_each_be_a_string(tmp_path):
+    (tmp_path / "l.csv").write_text("clip,label\nhigh/a,rapt\nlow/b,bored\n")
+    labels = study(str(tmp_path / "l.csv"), classes="rapt, busy,bored").labels
+    assert labels.by_clip == {"high/a": "rapt", "low/b": "bored"}
+    assert labels.scale == {"rapt": 0, "busy": 0.5, "bored": 1}
+
+
 def test_an_offset_under_another_name_is_not_ignored(tmp_path):
     (tmp_path / "r.csv").write_text("file,lesson,offset_ms\nlesson.mp4,mon,12500\n")
     with pytest.raises(EngageError, match="is offsetms the time at which each file begins"):

@@ -154,7 +154,7 @@ def _join_by_frames(headers: Sequence[ClipHeader], joined: DisjointSet) -> int:
         if not len(near):
             continue
         # Compare the nearest frame of each in full.
-        nearest_frames = np.array([frames.least_in(other, frame_scores) for other in near])
+        nearest_frames = np.array([frames.least_in(int(other), frame_scores) for other in near])
         for other in near[frames.unexplained(query, nearest_frames) <= _SAME_DIFFERENCE]:
             if joined.merge(header_rows[clip], header_rows[other]):
                 group_of[group_of == group_of[other]] = group_of[clip]

@@ -1,142 +1,223 @@
-"""Which column of a label table means what."""
+"""Which column of a label table means what. Columns are named by their `column_key`."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, product
 
 from engage_cli.formats.table import Table, column_key, padded
 from engage_cli.labels.time_columns import TimeColumns, find_time_columns, is_moment, named_as_time
 from engage_cli.runtime.errors import EngageError, UsageError, some
 
+Roles = dict[str, str]
+"""The column for each role that a table has: clip, label, and the keys of `_OTHER_ROLES`."""
+
+
+def _time_names(*words: str) -> list[str]:
+    """Spell each word in every usual way, such as start, t_start and "Start time (s)"."""
+    prefixes = ("", "t", "time")
+    suffixes = ("", "time")
+    units = ("", "s", "sec", "secs", "seconds", "mmss", "hmmss", "hhmmss", "hms")
+    return [
+        prefix + word + suffix + unit
+        for word, prefix, suffix, unit in product(words, prefixes, suffixes, units)
+    ]
+
+
+# In each list of names, the first that a table has is taken.
 CLIP_COLUMNS = (
-    *("clip", "clipid", "clipname", "chunk", "path", "filepath", "videopath", "file", "filename"),
-    *(
-        "video",
-        "videoid",
-        "videoname",
-        "videofile",
-        "image",
-        "imagepath",
-        "recording",
-        "lesson",
-        "name",
-        "id",
-    ),
+    "clip",
+    "clipid",
+    "clipname",
+    "chunk",
+    "path",
+    "filepath",
+    "videopath",
+    "file",
+    "filename",
+    "video",
+    "videoid",
+    "videoname",
+    "videofile",
+    "image",
+    "imagepath",
+    "recording",
+    "lesson",
+    "name",
+    "id",
 )
-_LABEL = ("label", "labels", "engagement", "engagementlevel", "level", "code", "category", "class")
-# These often mean something else, and give way to a column whose name holds one of the hints.
-_VAGUE = {"lesson", "name", "id", "level", "code", "category", "class"}
-_HINTS = {"clip": "clip|video|file|path", "label": "label|engage|rating|score"}
-_TIME_ENDINGS = [
-    word + unit
-    for word in ("", "time")
-    for unit in ("", "s", "sec", "secs", "seconds", "mmss", "hmmss", "hhmmss", "hms")
-]
-_START, _END = (
-    tuple(
-        before + word + after
-        for word in words
-        for before in ("", "t", "time")
-        for after in _TIME_ENDINGS
-    )
-    for words in (("start", "begin", "onset"), ("end", "stop", "offset"))
+_LABEL_COLUMNS = (
+    "label",
+    "labels",
+    "engagement",
+    "engagementlevel",
+    "level",
+    "code",
+    "category",
+    "class",
 )
-_ALIASES = {
-    "start": (*_START, "from"),
-    "end": (*_END, "to"),
+_OTHER_ROLES = {
+    "start": (*_time_names("start", "begin", "onset"), "from"),
+    "end": (*_time_names("end", "stop", "offset"), "to"),
     "subject": ("subject", "subjectid", "participant", "participantid"),
     "split": ("split", "set", "subset", "partition"),
     "rater": ("rater", "raterid", "coder", "annotator"),
     "track": ("track", "trackid"),
     "offered": ("offered",),
 }
-_NO_LABELS = re.compile(r"date|day|time|timestamp|duration|notes?|comments?|footage")
+KNOWN_COLUMNS = {*CLIP_COLUMNS, *_LABEL_COLUMNS, *chain.from_iterable(_OTHER_ROLES.values())}
+
+_VAGUE = {"lesson", "name", "id", "level", "code", "category", "class"}
+"""These often mean something else, and give way to a column whose name holds one of `_HINTS`."""
+_HINTS = {"clip": "clip|video|file|path", "label": "label|engage|rating|score"}
+_NEVER_THE_LABEL = re.compile(r"date|day|time|timestamp|duration|notes?|comments?|footage")
 """Columns that are not the label, even if no other is left."""
-KNOWN_COLUMNS = {*CLIP_COLUMNS, *_LABEL, *(key for keys in _ALIASES.values() for key in keys)}
+_LIKE_A_START = re.compile(r"^(start|begin)|(start|begin)$")
+_LIKE_AN_END = re.compile(r"^(end|stop)|(end|stop)$")
+_COLUMNS_SHOWN = 12
 
 
-def _with_header(table: Table) -> Table:
-    """Name the columns of a bare list of clips and labels."""
-    filled = sorted({n for _, cells in table.rows for n, cell in enumerate(cells) if cell})
-    if len(filled) != 2:
-        first = table.rows[0][1]
-        if times := [cell for cell in first if named_as_time(cell) and "/" not in cell]:
-            raise TimeColumns(table.name, times, {}).refusal()
-        raise EngageError(
-            f"{table.name} has no header with a clip and a label column, and is not two columns "
-            "either. Name them clip and label, and any times start and end; or give "
-            "--clip-column and --label-column."
-        )
-    columns = ["" for _ in range(filled[1] + 1)]
-    columns[filled[0]], columns[filled[1]] = "clip", "label"
-    return replace(table, columns=columns, heading=columns, rows=padded(table.rows, len(columns)))
+def with_header(table: Table, label_column: str | None) -> Table:
+    """Make sure that a table has a header.
 
+    Args:
+        table: As it was read.
+        label_column: The column that the user named as the label, if any.
 
-def _choose(
-    table: Table, role: str, given: str | None, usual: Sequence[str], free: list[str]
-) -> str | None:
-    """Take the column for a role out of those still `free`, or give None if none is clear."""
-    if given and column_key(given) not in (table.columns or []):
-        raise UsageError(
-            f"{table.name} has no column {given!r} for --{role}-column. It has {some(free, 12)}."
-        )
-    named = [column_key(given)] if given else [key for key in usual if key in free]
-    hinted = [key for key in free if re.search(_HINTS[role], key)]
-    if not given and hinted and set(named) <= _VAGUE:
-        named = hinted if len(hinted) == 1 else []
-    if named and named[0] in free:
-        free.remove(named[0])
-    return named[0] if named else None
+    Returns:
+        The table. A bare list of two columns gets the header clip and label.
 
-
-def find_roles(
-    table: Table, label_column: str | None, clip_column: str | None, extra: Sequence[str]
-) -> tuple[Table, dict[str, str]]:
-    """Give the column of each role that the table has."""
+    Raises:
+        EngageError: It has no header, and is no such list.
+    """
     if any(map(is_moment, table.heading)):  # A row of data, with a word such as "engagement".
         raise EngageError(
             f"{table.name} has times but no header. Add a first line that names the columns "
             "start, end and label."
         )
-    if table.columns is None and label_column:
+    if table.columns is not None:
+        return table
+    if label_column:
         raise UsageError(f"{table.name} has no header with the column {label_column!r}.")
-    table = _with_header(table) if table.columns is None else table
-    columns = list(filter(None, table.columns or []))
-    others = set(columns) - {column_key(name or "") for name in (label_column, clip_column)}
-    found = {
-        role: next((key for key in keys if key in others), "") for role, keys in _ALIASES.items()
-    }
-    timed = bool(found["start"] and found["end"])
-    # In a table of clip, class and rating, --group class says that class is not the label.
-    grouping = (set(map(column_key, extra)) & _VAGUE) - {"lesson"}
-    free = [key for key in columns if key not in {*found.values(), *grouping}]
-    label = _choose(table, "label", label_column, _LABEL, free)
-    clip = _choose(table, "clip", clip_column, CLIP_COLUMNS, free)
-    if len(free) == 1 and label and not clip and not timed:
-        clip = free.pop()
-    elif len(free) == 1 and not label and not _NO_LABELS.fullmatch(free[0]):
-        label = free.pop()
-    if label is None or (clip is None and not timed):
-        # No flag would make such a table readable, so this cause comes first.
-        if not timed and (times := find_time_columns(table, set(map(column_key, extra)))).likely:
-            raise times.refusal()
-        which = "label" if label is None else "clip"
+
+    filled = _filled_positions(table)
+    if len(filled) != 2:
+        _, first_row = table.rows[0]
+        if times := [cell for cell in first_row if named_as_time(cell) and "/" not in cell]:
+            raise TimeColumns(table.name, likely=times, numeric={}).refusal()
         raise EngageError(
-            f"{table.name}: which is the {which} column? It has {some(columns, 12)}. "
-            f"Name one with --{which}-column."
+            f"{table.name} has no header with a clip and a label column, and is not two columns "
+            "either. Name them clip and label, and any times start and end; or give "
+            "--clip-column and --label-column."
         )
-    if bool(found["start"]) != bool(found["end"]) and "format" not in columns:
-        raise EngageError(f"{table.name} has only one of the columns start and end. Add the other.")
-    like = [
-        [key for key in free if re.search(f"^({w})|({w})$", key)]
-        for w in ("start|begin", "end|stop")
-    ]
-    if all(like) and not timed:
+    clip_position, label_position = filled
+    columns = [""] * (label_position + 1)
+    columns[clip_position] = "clip"
+    columns[label_position] = "label"
+    return replace(table, columns=columns, heading=columns, rows=padded(table.rows, len(columns)))
+
+
+def _filled_positions(table: Table) -> list[int]:
+    filled = set()
+    for _, cells in table.rows:
+        for position, cell in enumerate(cells):
+            if cell:
+                filled.add(position)
+    return sorted(filled)
+
+
+def find_roles(
+    table: Table, label_column: str | None, clip_column: str | None, extra: Sequence[str]
+) -> Roles:
+    """Find the column of each role.
+
+    Args:
+        table: One with a header.
+        label_column: The column that the user named as the label, if any.
+        clip_column: The column that the user named as the clip, if any.
+        extra: Columns that the user wants for something else, such as grouping.
+
+    Returns:
+        The roles. There is always a label, and either a clip or a start and an end.
+
+    Raises:
+        UsageError: A column that the user named is not there.
+        EngageError: The label, the clip or the times are unclear.
+    """
+    columns = [key for key in table.columns or [] if key]
+    extra_keys = {column_key(name) for name in extra}
+
+    # Roles that a column's name alone gives away.
+    unclaimed = set(columns) - {column_key(name or "") for name in (label_column, clip_column)}
+    roles = {}
+    for role, names in _OTHER_ROLES.items():
+        if key := next((name for name in names if name in unclaimed), None):
+            roles[role] = key
+    has_intervals = "start" in roles and "end" in roles
+
+    # The label and the clip, among the other columns.
+    # In a table of clip, class and rating, --group class says that class is not the label.
+    for_grouping = (extra_keys & _VAGUE) - {"lesson"}
+    free = [key for key in columns if key not in roles.values() and key not in for_grouping]
+    label = _take_column(table, "label", label_column, _LABEL_COLUMNS, free)
+    clip = _take_column(table, "clip", clip_column, CLIP_COLUMNS, free)
+    if len(free) == 1 and label and not clip and not has_intervals:
+        clip = free.pop()
+    elif len(free) == 1 and not label and not _NEVER_THE_LABEL.fullmatch(free[0]):
+        label = free.pop()
+
+    if label is None or (clip is None and not has_intervals):
+        if not has_intervals:  # No flag makes a table with hidden times readable: say that first.
+            times = find_time_columns(table, extra_keys)
+            if times.likely:
+                raise times.refusal()
+        unclear = "label" if label is None else "clip"
         raise EngageError(
-            f"{table.name}: are {like[0][0]} and {like[1][0]} an interval? Name them start and "
+            f"{table.name}: which is the {unclear} column? It has {some(columns, _COLUMNS_SHOWN)}. "
+            f"Name one with --{unclear}-column."
+        )
+    if not has_intervals:
+        _refuse_unclear_interval(table, roles, free)
+    if label:
+        roles["label"] = label
+    if clip:
+        roles["clip"] = clip
+    return roles
+
+
+def _take_column(
+    table: Table, role: str, given: str | None, usual: Sequence[str], free: list[str]
+) -> str | None:
+    """Take the column for a role out of those still `free`, or give None if none is clear."""
+    if given:
+        if column_key(given) not in (table.columns or []):
+            raise UsageError(
+                f"{table.name} has no column {given!r} for --{role}-column. "
+                f"It has {some(free, _COLUMNS_SHOWN)}."
+            )
+        candidates = [column_key(given)]
+    else:
+        candidates = [key for key in usual if key in free]
+        hinted = [key for key in free if re.search(_HINTS[role], key)]
+        if hinted and set(candidates) <= _VAGUE:
+            candidates = hinted if len(hinted) == 1 else []
+    if not candidates:
+        return None
+    if candidates[0] in free:
+        free.remove(candidates[0])
+    return candidates[0]
+
+
+def _refuse_unclear_interval(table: Table, roles: Roles, free: list[str]) -> None:
+    """Refuse a table without start and end that has one of them, or two columns named alike."""
+    is_from_engage = "format" in (table.columns or [])  # Its lines have a start and no end.
+    if ("start" in roles or "end" in roles) and not is_from_engage:
+        raise EngageError(f"{table.name} has only one of the columns start and end. Add the other.")
+    starts = [key for key in free if _LIKE_A_START.search(key)]
+    ends = [key for key in free if _LIKE_AN_END.search(key)]
+    if starts and ends:
+        raise EngageError(
+            f"{table.name}: are {starts[0]} and {ends[0]} an interval? Name them start and "
             "end, with times in seconds or h:mm:ss. If a row is about a whole recording, add "
             "those two and leave them empty."
         )
-    return table, {
-        role: key for role, key in {**found, "label": label, "clip": clip}.items() if key
-    }

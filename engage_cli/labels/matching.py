@@ -2,29 +2,28 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.header import ClipHeader
+from engage_cli.formats.schema.values import Notes
 from engage_cli.formats.table import comparable
-from engage_cli.labels.cameras import Camera, by_file, lesson_lengths
-from engage_cli.labels.classes import class_of
+from engage_cli.labels.cameras import Camera, lesson_extents, rows_by_camera
+from engage_cli.labels.classes import classify
 from engage_cli.labels.names import WINDOW_ID, NameIndex
-from engage_cli.labels.rows import Layout, Row, footage_cell, sheet_subjects
-from engage_cli.labels.time_units import check_units, recording_lengths
-from engage_cli.labels.verdicts import end_of
+from engage_cli.labels.rows import Interval, Layout, Row, footage_cell, sheet_subjects
+from engage_cli.labels.time_units import Extent, check_units, recording_extents
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError
 
-UNMATCHED, BLANK = "labels without a clip", "rows without a label"
+UNMATCHED = "labels without a clip"
 OTHER_FOOTAGE = (
     "labels left out, since they were given to another video of that name; if it is a copy of "
     "the same lesson, empty their footage cells"
 )
-_SLACK = 1e-6
-
-Labelled = tuple[str, Row]
-"""A row with its class."""
+_OTHER_FOLDER = "rows matched by file name, though they name another folder"
+_SLACK_SECONDS = 1e-6
+"""An overlap this short is a rounding error."""
 
 
 @dataclass(frozen=True)
@@ -38,156 +37,222 @@ class _Target:
     footage: str
 
     def is_other_footage(self, row: Row) -> bool:
+        """Say whether the row is known to be about another video of this name."""
         return bool(row.footage and self.footage) and row.footage != self.footage
 
-    def covered(self, interval: tuple[float, float] | None) -> list[str]:
+    def clips_touching(self, interval: Interval | None) -> list[str]:
+        """Give the clips that overlap the interval, or all if there is none."""
         if interval is None:
             return self.clips
-        first = bisect_right(self.ends, interval[0] + _SLACK)
-        return self.clips[first : bisect_left(self.starts, interval[1] - _SLACK)]
+        start, end = interval
+        first = bisect_right(self.ends, start + _SLACK_SECONDS)
+        stop = bisect_left(self.starts, end - _SLACK_SECONDS)
+        return self.clips[first:stop]
 
 
 def track_key(clip: str, track: int | None) -> str:
+    """Name what a label is about.
+
+    Args:
+        clip: The clip's id.
+        track: A student's id, or None for the whole clip.
+
+    Returns:
+        The clip's id, or one such as lesson@000120#3.
+    """
     return clip if track is None else f"{clip}#{track}"
-
-
-def with_classes(rows: Sequence[Row], rename: Mapping[str, str], notes: Json) -> list[Labelled]:
-    """Give the rows that have a label, and note the others."""
-    examples = {row.label: row for row in rows}
-    classes = {text: class_of(row, rename) for text, row in examples.items()}
-    labelled = []
-    for row in rows:
-        if (label := classes[row.label]) is None:
-            notes[BLANK].append(f"{row.name or row.layout.sheet} ({row.where})")
-        else:
-            labelled.append((label, row))
-    return labelled
 
 
 def match_rows(
     rows: list[Row],
-    headers: Mapping[str, Json],
+    headers: Mapping[str, ClipHeader],
     rename: Mapping[str, str],
-    notes: Json,
+    notes: Notes,
     cameras: Mapping[str, Camera] | None = None,
-) -> dict[str, list[Labelled]]:
-    """Give the rows that bear on each clip or track. Refuse a table whose times are misread."""
-    lengths = recording_lengths(headers.values())
-    if cameras:
-        lessons = lesson_lengths(cameras, lengths)
-        timed = _named(rows, set(lessons))
-        names = {row.name or "" for row in timed}
-        check_units(
-            timed, {n: (n, lessons[comparable(n)]) for n in names if comparable(n) in lessons}
-        )
-        rows = list(by_file(rows, cameras))
-    rows = _named(rows, set(lengths))
-    labelled = with_classes(rows, rename, notes)
-    targets = _targets(labelled, (row.name or "" for row in rows), headers, notes)
+) -> dict[str, list[Row]]:
+    """Classify rows, and find the clips or tracks that each bears on.
 
-    # A row that names a window needs no times to be placed, and one of a lesson was judged above.
-    about = {
-        name: (target.recording, lengths[target.recording])
-        for name, target in targets.items()
-        if not WINDOW_ID.search(name)
-    }
-    placed = [
-        row
-        for _, row in labelled
-        if row.name in targets and not targets[row.name].is_other_footage(row)
-    ]
-    check_units([row for row in placed if not row.in_lesson_time], about)
-    untimed = (row for row in placed if row.layout.time_columns)
-    refuse_hidden_times(row for row in untimed if len(targets[row.name or ""].clips) > 1)
-    return _by_window(labelled, targets, headers, notes)
+    Args:
+        rows: As they were read.
+        headers: The clips, by id.
+        rename: New names for classes, as `LabelSource.rename` gives them.
+        notes: The rows that are left out or doubtful are added to these.
+        cameras: Each recording's place in its lesson, so that a row may name a lesson.
+
+    Returns:
+        The classified rows, by the `track_key` of what they bear on.
+
+    Raises:
+        EngageError: A name is ambiguous, a table's times would be misread, or the rows cover
+            more windows than the limit.
+    """
+    recordings = recording_extents(headers.values())
+    if cameras:
+        _check_times_of_lessons(rows, lesson_extents(cameras, recordings))
+        rows = list(rows_by_camera(rows, cameras))
+    rows = _with_names(rows, recordings.keys())
+    labelled = classify(rows, rename, notes)
+
+    index = NameIndex(dict(sorted(headers.items())), (row.name or "" for row in rows))
+    targets = _find_targets(labelled, index, headers)
+    if index.doubtful:
+        notes[_OTHER_FOLDER] = index.doubtful
+
+    _check_times_of_recordings(labelled, targets, recordings)
+    return _rows_by_window(labelled, targets, headers, notes)
 
 
 def refuse_hidden_times(rows: Iterable[Row]) -> None:
-    """Refuse rows that would label a whole recording, though they seem to be about a moment."""
-    firsts: dict[tuple[Layout, str | None, str, str], Row] = {}
+    """Refuse rows that would label a whole recording, though they seem to be about a moment.
+
+    Args:
+        rows: Those that name something longer than one window.
+
+    Raises:
+        EngageError: Their table has no start and end, but has a column that looks like times, or
+            a column of numbers that tells one rater's rows on one recording apart.
+    """
+    first_rows: dict[tuple[Layout, str | None, str, str], Row] = {}
     for row in rows:
-        if (times := row.layout.time_columns) is None:
+        times = row.layout.time_columns
+        if times is None:
             continue
         if times.likely:
             raise times.refusal()
-        if times.numeric:
-            first = firsts.setdefault((row.layout, row.name, row.rater, row.track_text), row)
-            if apart := [
-                name for n, name in times.numeric.items() if row.cells[n] != first.cells[n]
-            ]:
-                raise times.refusal(apart)
+        if not times.numeric:
+            continue
+        first = first_rows.setdefault((row.layout, row.name, row.rater, row.track_text), row)
+        differing = [
+            name
+            for position, name in times.numeric.items()
+            if row.cells[position] != first.cells[position]
+        ]
+        if differing:
+            raise times.refusal(differing)
 
 
 def too_many_windows(row: Row) -> EngageError:
+    """Word the refusal of tables that cover more windows than the limit.
+
+    Args:
+        row: The one at which the limit was passed.
+
+    Returns:
+        The error to raise.
+    """
     return EngageError(
         f"{row.where}: the rows up to here cover more windows in sum than the limit of "
         f"{limits.LABELLED_WINDOWS:,}. Check their times, or split the table."
     )
 
 
-def _named(rows: list[Row], candidates: set[str]) -> list[Row]:
+def _with_names(rows: list[Row], candidates: Collection[str]) -> list[Row]:
     """Give the rows of coding sheets the name of what they are about."""
-    if not (subjects := sheet_subjects(rows, candidates)):
+    subjects = sheet_subjects(rows, candidates)
+    if not subjects:
         return rows
     return [
         replace(row, name=subjects[row.layout.sheet]) if row.name is None else row for row in rows
     ]
 
 
-def _targets(
-    labelled: list[Labelled], names: Iterable[str], headers: Mapping[str, Json], notes: Json
+def _find_targets(
+    rows: list[Row], index: NameIndex, headers: Mapping[str, ClipHeader]
 ) -> dict[str, _Target]:
-    index = NameIndex(dict(sorted(headers.items())), names)
+    """Look each different name up once. Those that mean no clip are left out."""
+    first_rows: dict[str, Row] = {}
+    for row in rows:
+        first_rows.setdefault(row.name or "", row)
     targets = {}
-    firsts: dict[str, Row] = {}
-    for _, row in labelled:
-        firsts.setdefault(row.name or "", row)
-    for name, row in firsts.items():
-        if clips := index.find(name, row.where):
-            first = headers[clips[0]]
-            starts = [headers[clip]["start"] for clip in clips]
-            ends = [end_of(headers[clip]) for clip in clips]
-            targets[name] = _Target(first["recording"], clips, starts, ends, footage_cell(first))
-    if index.doubtful:
-        notes["rows matched by file name, though they name another folder"] = index.doubtful
+    for name, row in first_rows.items():
+        clips = index.find(name, row.where)
+        if not clips:
+            continue
+        windows = [headers[clip] for clip in clips]
+        targets[name] = _Target(
+            recording=windows[0]["recording"],
+            clips=clips,
+            starts=[window["start"] for window in windows],
+            ends=[window["start"] + window["seconds"] for window in windows],
+            footage=footage_cell(windows[0]),
+        )
     return targets
 
 
-def _by_window(
-    labelled: list[Labelled],
+def _check_times_of_lessons(rows: list[Row], lessons: Mapping[str, Extent]) -> None:
+    rows = _with_names(rows, lessons.keys())
+    extents = {}
+    for name in {row.name or "" for row in rows}:
+        if lesson := lessons.get(comparable(name)):
+            extents[name] = lesson._replace(name=name)  # Messages spell it as the table does.
+    check_units(rows, extents)
+
+
+def _check_times_of_recordings(
+    rows: list[Row], targets: Mapping[str, _Target], recordings: Mapping[str, Extent]
+) -> None:
+    placed = []
+    for row in rows:
+        target = targets.get(row.name or "")
+        if target and not target.is_other_footage(row):
+            placed.append(row)
+    # A row that names a window needs no times to be placed, and one of a lesson has been checked.
+    extents = {
+        name: recordings[target.recording]
+        for name, target in targets.items()
+        if not WINDOW_ID.search(name)
+    }
+    check_units([row for row in placed if not row.in_lesson_time], extents)
+    untimed = [row for row in placed if row.layout.time_columns]
+    refuse_hidden_times(row for row in untimed if len(targets[row.name or ""].clips) > 1)
+
+
+def _rows_by_window(
+    rows: list[Row],
     targets: Mapping[str, _Target],
-    headers: Mapping[str, Json],
-    notes: Json,
-) -> dict[str, list[Labelled]]:
-    found = defaultdict(list)
-    # A row about a lesson comes once for each camera, with the same cells. One match is enough.
+    headers: Mapping[str, ClipHeader],
+    notes: Notes,
+) -> dict[str, list[Row]]:
+    rows_by_key = defaultdict(list)
+    # A row about a lesson comes once for each camera, and one match is enough. The copies share
+    # their cells, so these two go by the cells' id().
     matched: set[int] = set()
     missed: dict[int, Row] = {}
-    long_rows, total = set(), 0
-    for entry in labelled:
-        row = entry[1]
+    long_rows = set()
+    windows_covered = 0
+    for row in rows:
         target = targets.get(row.name or "")
         if row.footage and target and target.is_other_footage(row):
-            notes[OTHER_FOOTAGE].append(f"{row.name} ({row.where})")
+            notes.setdefault(OTHER_FOOTAGE, []).append(f"{row.name} ({row.where})")
             continue
-        clips = target.covered(row.interval) if target else []
+        clips = target.clips_touching(row.interval) if target else []
         if len(clips) > 1:  # A repeated row adds nothing, and would cost as much again.
-            if (identity := (row.layout, row.name, row.cells)) in long_rows:
+            identity = row.layout, row.name, row.cells
+            if identity in long_rows:
                 continue
             long_rows.add(identity)
-        total += len(clips)
-        if total > limits.LABELLED_WINDOWS:
+        windows_covered += len(clips)
+        if windows_covered > limits.LABELLED_WINDOWS:
             raise too_many_windows(row)
-        if row.track_text:
-            track = row.track
-            students = (c for c in clips if track in headers[c].get("students", ()))
-            clips = [track_key(clip, track) for clip in students]
-        for key in clips:
-            found[key].append(entry)
-        if not clips:
+
+        keys = _track_keys(clips, row.track, headers) if row.track_text else clips
+        for key in keys:
+            rows_by_key[key].append(row)
+        if not keys:
             missed.setdefault(id(row.cells), row)
         elif row.in_lesson_time:
             matched.add(id(row.cells))
-    if unmatched := [row for cells, row in missed.items() if cells not in matched]:
-        notes[UNMATCHED] = [f"{track_key(r.name or '', r.track)} ({r.where})" for r in unmatched]
-    return found
+
+    unmatched = [row for cells_id, row in missed.items() if cells_id not in matched]
+    if unmatched:
+        notes[UNMATCHED] = [
+            f"{track_key(row.name or '', row.track)} ({row.where})" for row in unmatched
+        ]
+    return rows_by_key
+
+
+def _track_keys(
+    clips: list[str], track: int | None, headers: Mapping[str, ClipHeader]
+) -> list[str]:
+    """Give the student's key in each of the clips that has them."""
+    return [track_key(clip, track) for clip in clips if track in headers[clip].get("students", ())]

@@ -1,34 +1,42 @@
 """The table that `label` writes, which several raters and a spreadsheet may take turns with."""
 
-import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.extensions import TABLE, check_extension
 from engage_cli.formats.table import Table, column_key, read_tables
 from engage_cli.labels.journal import (
     REVISION,
+    Change,
     Journal,
-    changed,
     journal_path,
     new_change,
+    with_changes,
     with_columns,
 )
-from engage_cli.labels.rows import Row, read_rows
+from engage_cli.labels.reading import read_rows
+from engage_cli.labels.rows import Row
 from engage_cli.runtime.errors import EngageError, UsageError, count
-from engage_cli.runtime.files import locked, scratch, writing
+from engage_cli.runtime.files import locked, scratch, sync, writing
 from engage_cli.runtime.reporter import Reporter
 
-_NEEDED = {"clip", "label", "rater"}
+_NEEDED_COLUMNS = {"clip", "label", "rater"}
 
 
 class LabelTable:
-    """Every change reads the file anew under a lock, and replaces it whole.
+    """A CSV file of labels. Every change reads it anew under a lock, and replaces it whole.
 
     Appending would mix separators and encodings in a file that a spreadsheet has saved.
+
+    Args:
+        path: The file, which need not exist yet.
+        reporter: It is warned when an older copy had to be brought up to date.
+
+    Raises:
+        UsageError: `path` names no CSV file.
+        EngageError: Its folder cannot be written.
     """
 
     def __init__(self, path: Path, reporter: Reporter | None = None) -> None:
@@ -37,7 +45,8 @@ class LabelTable:
             raise UsageError(f"{path}: labels are written to a CSV file. Name one, as labels.csv.")
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is no file. Name a table, as labels.csv.")
-        self.path, self._real = path, path.resolve()
+        self.path = path
+        self._real = path.resolve()
         self._reporter = reporter or Reporter()
         # The scratch folder fails now, and not at the first label.
         with writing(path), scratch(self._real), locked(self._real.parent):
@@ -45,25 +54,54 @@ class LabelTable:
                 journal_path(path).unlink(missing_ok=True)
 
     def rows(self) -> list[Row]:
+        """Read the table.
+
+        Returns:
+            Every rater's rows, in their order.
+
+        Raises:
+            EngageError: It is not a table that `label` can continue.
+        """
         with locked(self._real.parent):
             table = self._read()
-            rows = read_rows([self.path], "label", "clip", (), {}) if table.rows else []
+            if not table.rows:
+                return []
+            rows = read_rows([self.path], "label", "clip", extra=(), notes={})
         for role in ("start", "end", "track"):  # A new column of that name would hide the old one.
-            if rows and role in rows[0].taken and role not in (table.columns or []):
+            if rows and role in rows[0].layout.taken and role not in (table.columns or []):
                 raise EngageError(
                     f"{self.path} has another name for the column {role}. Name it so."
                 )
         return rows
 
     def add(self, cells: Mapping[str, str]) -> None:
-        """Add a row, in the place of any that its rater gave this window for the same reason."""
+        """Add a row, in the place of any that its rater gave this window for the same reason.
+
+        Args:
+            cells: The row, by column.
+
+        Raises:
+            EngageError: The file cannot be read or written.
+        """
         self._update([new_change(cells, adds=True)])
 
     def remove(self, cells: Mapping[str, str]) -> None:
+        """Remove the row that a rater gave a window.
+
+        Args:
+            cells: The row, by column.
+
+        Raises:
+            EngageError: The file cannot be read or written.
+        """
         self._update([new_change(cells, adds=False)])
 
     def restore(self) -> None:
-        """If a spreadsheet has saved an older copy, make the changes since then again."""
+        """If a spreadsheet has saved an older copy, make the changes since then again.
+
+        Raises:
+            EngageError: The file cannot be read or written.
+        """
         if not self._is_blank():
             self._update([])
 
@@ -72,57 +110,58 @@ class LabelTable:
 
     def _read(self) -> Table:
         if self._is_blank():
-            return Table(self.path, str(self.path), [], [])
-        table = read_tables(self._real, _NEEDED, may_be_empty=True)[0]
-        if not set(table.columns or []) >= _NEEDED:
+            return Table(self.path, str(self.path), columns=[], rows=[])
+        table = read_tables(self._real, _NEEDED_COLUMNS, may_be_empty=True)[0]
+        if not _NEEDED_COLUMNS.issubset(table.columns or []):
             raise EngageError(
                 f"{self.path} exists and lacks the columns clip, label and rater, so it is not "
                 "from `engage label`. Choose another output, or move it."
             )
         return table
 
-    def _update(self, changes: list[Json]) -> None:
-        real = self._real
-        with writing(self.path), scratch(real) as folder, locked(real.parent):
-            found, journal = self._read(), Journal.read(real)
-            unseen = journal.unseen_by(found) if journal else None
+    def _update(self, changes: list[Change]) -> None:
+        """Make the changes that the file has missed, and then these."""
+        with writing(self.path), scratch(self._real) as folder, locked(self._real.parent):
+            on_disk = self._read()
+            journal = Journal.read(self._real)
+            unseen = journal.unseen_by(on_disk) if journal else None
             if journal is None or unseen is None:
-                journal, unseen = Journal.begin(found), []
+                journal = Journal.begin(on_disk)
+                unseen = []
             if not unseen and not changes:
                 return
-            restored = changed(found, unseen)
+            restored = with_changes(on_disk, unseen)
             journal.changes += changes
-            text = _text(changed(restored, changes), journal.changes[-1]["revision"])
-            # The journal comes first: a table that is behind it is mended like any older copy.
-            files = {journal_path(real): journal.dumps(), real: text}
-            for n, content in enumerate(files.values()):
-                (folder / str(n)).write_text(content, "utf-8", "backslashreplace")
-                if real.exists():
-                    shutil.copymode(real, folder / str(n))
-                _sync(folder / str(n))
-            for n, target in enumerate(files):
-                (folder / str(n)).replace(target)
-            _sync(real.parent)
-        if unseen and (found.rows or restored.rows):
+            self._save(with_changes(restored, changes), journal, folder)
+        if unseen and (on_disk.rows or restored.rows):
             self._reporter.warn(
                 f"label: an older copy was saved over {self.path}. Restored the "
                 f"{count(len(unseen), 'change')} made since, and kept the copy's edits. "
                 "Open it anew in the spreadsheet to see them."
             )
 
+    def _save(self, table: Table, journal: Journal, scratch_folder: Path) -> None:
+        """Write both files aside, and only then move them into place."""
+        table_text = _csv_with_revision(table, journal.changes[-1]["revision"])
+        new_journal = self._write_aside(scratch_folder / "journal", journal.dumps())
+        new_table = self._write_aside(scratch_folder / "table", table_text)
+        # The journal comes first: a table that is behind it is mended like any older copy.
+        new_journal.replace(journal_path(self._real))
+        new_table.replace(self._real)
+        sync(self._real.parent)
 
-def _text(table: Table, revision: str) -> str:
+    def _write_aside(self, path: Path, text: str) -> Path:
+        path.write_text(text, "utf-8", "backslashreplace")
+        if self._real.exists():
+            shutil.copymode(self._real, path)
+        sync(path)
+        return path
+
+
+def _csv_with_revision(table: Table, revision: str) -> str:
     table = with_columns(table, [REVISION])
-    at = (table.columns or []).index(column_key(REVISION))
+    position = (table.columns or []).index(column_key(REVISION))
     width = len(table.heading)
-    titles = [(*cells, *[""] * (width - len(cells))) for _, cells in table.titles]
-    rows = [(*cells[:at], revision, *cells[at + 1 :]) for _, cells in table.rows]
+    titles = [cells + ("",) * (width - len(cells)) for _, cells in table.titles]
+    rows = [(*cells[:position], revision, *cells[position + 1 :]) for _, cells in table.rows]
     return csv_text([*titles, table.heading, *rows])
-
-
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from engage_cli.formats.table import Table, column_key
 from engage_cli.runtime.errors import EngageError, some
 
-_SAMPLE = 1000
+_SAMPLE_CELLS = 1000
 """How many filled cells tell what a column holds."""
 _HIGHEST_RATING = 10
 """Two columns of numbers up to this are likelier ratings than a start and an end."""
@@ -19,7 +19,9 @@ _HIGHEST_RATING = 10
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _CLOCK = r"\d+(?::\d\d){1,2}(?:[.,:;]\d+)?|\d+ ?(?:h|m|min|') ?\d+[\w\" ]{0,8}"
 _MOMENT = re.compile(rf"(?:{_CLOCK})(?: ?[-\u2013] ?(?:{_CLOCK}))?")
+"""A time or a range that is written like a clock's, such as 1:20, 2m30s or 0:10-0:20."""
 _AMOUNT = re.compile(rf"{_NUMBER}(?: ?[-\u2013] ?{_NUMBER})? ?(?:s|secs?|ms|min|f)?")
+"""A number or a range, perhaps with a unit of time."""
 
 # All three are matched against column keys, which have no spaces or punctuation.
 _TIME_NAME = re.compile(
@@ -43,7 +45,7 @@ _OTHER_NUMBER = re.compile(
 
 @dataclass(frozen=True)
 class TimeColumns:
-    """Each is named as in the header, or by its place."""
+    """The columns of one table that may hold times. Each is named as in the header, or by place."""
 
     table: str
     likely: list[str]
@@ -52,6 +54,14 @@ class TimeColumns:
     """Other columns of numbers, by position. They are times if they tell a video's rows apart."""
 
     def refusal(self, columns: Sequence[str] = ()) -> EngageError:
+        """Word the refusal of the table.
+
+        Args:
+            columns: Those to blame. By default, the `likely` ones.
+
+        Returns:
+            The error to raise.
+        """
         return EngageError(
             f"{self.table} seems to hold times in {some(columns or self.likely)}, but has no "
             "columns start and end. Give each label one row with those two, in seconds or "
@@ -60,52 +70,84 @@ class TimeColumns:
 
 
 def is_moment(cell: str) -> bool:
+    """Say whether a cell is written like a clock's time.
+
+    Args:
+        cell: Any text.
+
+    Returns:
+        True for 1:20, 2m30s or 0:10-0:20, and False for a bare number.
+    """
     return bool(_MOMENT.fullmatch(cell))
 
 
 def named_as_time(name: str) -> bool:
+    """Say whether a column's name speaks of a place in time, in any of several languages.
+
+    Args:
+        name: As the header has it.
+
+    Returns:
+        True for "Timestamp" or "Zeit", and False for a length or a date.
+    """
     key = column_key(name)
     return bool(_TIME_NAME.search(key)) and not _LENGTH_OR_DATE.search(key)
 
 
 def find_time_columns(table: Table, used: Collection[str]) -> TimeColumns:
-    """Look at each column but those whose keys are `used` for something else."""
-    likely, numeric, samples = {}, {}, {}
+    """Look for columns that may hold times.
+
+    Args:
+        table: One with a header, but without start and end.
+        used: The keys of the columns that are known to mean something else.
+
+    Returns:
+        The suspect columns, of which there may be none.
+    """
+    likely = {}
+    numeric = {}
+    samples = {}
     for position, key in enumerate(table.columns or []):
         if key in used or _LENGTH_OR_DATE.search(key):
             continue
         name = table.heading[position] or f"column {position + 1}"
         filled = (cells[position] for _, cells in table.rows if cells[position])
-        samples[position] = sample = list(islice(filled, _SAMPLE))
+        sample = list(islice(filled, _SAMPLE_CELLS))
+        samples[position] = sample
         if _mostly(_MOMENT, sample):
             likely[position] = name
         elif _mostly(_AMOUNT, sample):
-            if named_as_time(key) or not (key or _numbers_the_rows(position, sample)):
+            is_unexplained = not key and not _are_row_numbers(position, sample)
+            if named_as_time(key) or is_unexplained:
                 likely[position] = name
             elif key and not _OTHER_NUMBER.search(key):
                 numeric[position] = name
-    for first, second in pairwise(numeric):
-        if second == first + 1 and _are_bounds(samples[first], samples[second]):
-            likely.update({first: numeric[first], second: numeric[second]})
+    # Two neighbouring columns of numbers may be a start and an end under other names.
+    for left, right in pairwise(numeric):
+        if right == left + 1 and _are_starts_and_ends(samples[left], samples[right]):
+            likely[left] = numeric[left]
+            likely[right] = numeric[right]
     return TimeColumns(table.name, [likely[position] for position in sorted(likely)], numeric)
 
 
 def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
-    """Allow for cells such as NA."""
-    return bool(cells) and 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) >= len(cells)
+    """Say whether at least half of the cells match, which allows for cells such as NA."""
+    matching = [cell for cell in cells if pattern.fullmatch(cell)]
+    return bool(cells) and len(matching) >= len(cells) / 2
 
 
-def _numbers_the_rows(position: int, cells: list[str]) -> bool:
+def _are_row_numbers(position: int, cells: list[str]) -> bool:
     """Tell the unnamed first column that pandas and R write. A filtered table's has gaps."""
-    return position == 0 and all(map(str.isdigit, cells))
+    return position == 0 and all(cell.isdigit() for cell in cells)
 
 
-def _are_bounds(starts: list[str], ends: list[str]) -> bool:
+def _are_starts_and_ends(left: list[str], right: list[str]) -> bool:
+    if len(left) != len(right):
+        return False
     try:
-        pairs = [
-            (float(start.replace(",", ".")), float(end.replace(",", ".")))
-            for start, end in zip(starts, ends, strict=True)
-        ]
+        starts = [float(cell.replace(",", ".")) for cell in left]
+        ends = [float(cell.replace(",", ".")) for cell in right]
     except ValueError:
         return False
-    return all(start < end for start, end in pairs) and max(e for _, e in pairs) > _HIGHEST_RATING
+    in_order = all(start < end for start, end in zip(starts, ends, strict=True))
+    return in_order and max(ends) > _HIGHEST_RATING

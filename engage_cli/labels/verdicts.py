@@ -1,92 +1,140 @@
 """One window's label, from the rows and the raters that bear on it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.values import Notes
 from engage_cli.labels.classes import DROPPED
 from engage_cli.labels.rows import Row
 from engage_cli.labels.votes import CANNOT_CODE, Vote, majority
 from engage_cli.runtime.errors import some
 
 CONTRADICTED = "clips with contradictory rows"
+UNLABELLED = "clips without a label"
 _MIXED = "mixed windows, given the label that covers most"
-UNLABELLED, _EVEN = "clips without a label", "windows left out, since two labels cover as much"
+_EVEN = "windows left out, since two labels cover as much"
 _TIED = "ties between raters, left out until `engage label --resolve` settles them"
 _LEFT_OUT = {DROPPED: "clips of a dropped class", CANNOT_CODE: "clips that could not be coded"}
+_PLACES_SHOWN = 4
 
 
 @dataclass(slots=True)
 class Verdict:
+    """What the raters made of one window."""
+
     label: str | None
+    """None if the window is left out."""
     votes: list[Vote]
     rows: list[Row]
     """Those that gave the label."""
 
     @property
     def tied(self) -> bool:
+        """Whether there are votes, but no majority."""
         return bool(self.votes) and majority(self.votes) is None
 
 
-def end_of(header: Json) -> float:
-    return float(header["start"] + header["seconds"])
+class _Cover(NamedTuple):
+    """How one rater's rows cover a window. Whole milliseconds let equal times compare equal."""
+
+    by_class: dict[str, int]
+    uncoded: int
 
 
-def decide(key: str, header: Json, rows: list[tuple[str, Row]], notes: Json) -> Verdict:
-    """Find the class that most raters gave to most of the clip, or note why there is none."""
+def decide(key: str, start: float, seconds: float, rows: Sequence[Row], notes: Notes) -> Verdict:
+    """Find the class that most raters gave to most of a window.
+
+    A rater votes for the class that covers most of it, unless more than that is left uncoded.
+
+    Args:
+        key: The window's name in the notes.
+        start: Where it begins in its recording, in seconds.
+        seconds: Its length.
+        rows: The classified rows that bear on it.
+        notes: Why it has no label, or a doubtful one, is added to these.
+
+    Returns:
+        The label, if there is one, and what it rests on.
+    """
+    end = start + seconds
     by_rater = defaultdict(list)
-    for entry in rows:
-        row = entry[1]
-        by_rater[row.rater, row.resolves].append(entry)
-    votes, mixed, reason = [], False, UNLABELLED
-    start, end = header["start"], end_of(header)
-    for (rater, resolves), given in by_rater.items():
-        cover = _cover(start, end, given)
-        if cover is None:
-            places = some(sorted(row.where for _, row in given), 4)
-            notes[CONTRADICTED].append(f"{key} ({places})")
-            return Verdict(None, [], [])
-        ranked, uncoded = cover
-        mixed = mixed or len(ranked) > 1
-        if not ranked or ranked[0][0] < uncoded:
+    for row in rows:
+        by_rater[row.rater, row.resolves].append(row)
+
+    # Each rater's vote.
+    votes = []
+    is_mixed = False
+    why_no_votes = UNLABELLED
+    for (rater, resolves), raters_rows in by_rater.items():
+        if len(raters_rows) == 1 and _covers_all(raters_rows[0], start, end):  # The usual case.
+            votes.append(Vote(rater, raters_rows[0].class_name, resolves))
             continue
-        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            reason = _EVEN
-        else:
-            votes.append(Vote(rater, ranked[0][1], resolves))
-    if mixed:
-        notes[_MIXED].append(key)
+        cover = _cover(raters_rows, start, end)
+        if cover is None:
+            places = some(sorted(row.where for row in raters_rows), _PLACES_SHOWN)
+            notes.setdefault(CONTRADICTED, []).append(f"{key} ({places})")
+            return Verdict(None, [], [])
+        if len(cover.by_class) > 1:
+            is_mixed = True
+        leaders = _covering_most(cover)
+        if len(leaders) == 1:
+            votes.append(Vote(rater, leaders[0], resolves))
+        elif leaders:
+            why_no_votes = _EVEN
+    if is_mixed:
+        notes.setdefault(_MIXED, []).append(key)
+
+    # The raters' majority.
     winner = majority(votes)
     if winner is None:
-        notes[_TIED if votes else reason].append(key)
+        why_left_out = _TIED if votes else why_no_votes
     elif winner in _LEFT_OUT:
-        notes[_LEFT_OUT[winner]].append(key)
+        why_left_out = _LEFT_OUT[winner]
     else:
-        return Verdict(winner, votes, [row for label, row in rows if label == winner])
+        return Verdict(winner, votes, [row for row in rows if row.class_name == winner])
+    notes.setdefault(why_left_out, []).append(key)
     return Verdict(None, votes, [])
 
 
-def _cover(
-    start: float, end: float, rows: list[tuple[str, Row]]
-) -> tuple[list[tuple[int, str]], int] | None:
-    """Give the milliseconds that each label covers, most first, and those that none covers.
+def _covers_all(row: Row, start: float, end: float) -> bool:
+    if row.interval is None:
+        return True
+    row_start, row_end = row.interval
+    return row_start <= start and end <= row_end
 
-    Give None if two labels overlap.
-    """
-    if len(rows) == 1:
-        label, row = rows[0]
-        if not row.interval or (row.interval[0] <= start and end <= row.interval[1]):
-            return [(round((end - start) * 1000), label)], 0
+
+def _cover(rows: list[Row], start: float, end: float) -> _Cover | None:
+    """Measure how long each class lasts within a window. Give None if two classes overlap."""
+    in_time_order = sorted((row.interval or (start, end), row.class_name) for row in rows)
     seconds: dict[str, float] = defaultdict(float)
-    reached, current = start, None
-    for (first, last), label in sorted((row.interval or (start, end), c) for c, row in rows):
-        first, last = max(first, start), min(last, end)
-        if first >= last:
+    coded_until = start
+    current_class = None
+    for (row_start, row_end), class_name in in_time_order:
+        row_start = max(row_start, start)
+        row_end = min(row_end, end)
+        if row_start >= row_end:
             continue
-        if first < reached and label != current:
+        if row_start < coded_until and class_name != current_class:
             return None
-        if last > reached:
-            seconds[label] += last - max(first, reached)
-            reached, current = last, label
-    ranked = sorted(((round(s * 1000), label) for label, s in seconds.items()), reverse=True)
-    return ranked, round((end - start - sum(seconds.values())) * 1000)
+        if row_end > coded_until:
+            seconds[class_name] += row_end - max(row_start, coded_until)
+            coded_until = row_end
+            current_class = class_name
+    return _Cover(
+        by_class={class_name: _milliseconds(total) for class_name, total in seconds.items()},
+        uncoded=_milliseconds(end - start - sum(seconds.values())),
+    )
+
+
+def _covering_most(cover: _Cover) -> list[str]:
+    """Give the classes that last longest, or none if even more is left uncoded."""
+    longest = max(cover.by_class.values(), default=0)
+    if longest < cover.uncoded:
+        return []
+    return [class_name for class_name, length in cover.by_class.items() if length == longest]
+
+
+def _milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)

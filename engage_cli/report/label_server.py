@@ -8,13 +8,13 @@ from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from engage_cli.formats.common import Json
+from engage_cli.report.label_page import PageFile, PageState
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import say
 
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'",
@@ -23,28 +23,49 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-# With any port, since an SSH tunnel may have another at its near end.
-_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
-_MOST_BYTES = 2**16
-_Reply = tuple[HTTPStatus, str, bytes]
+_LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
+"""With any port, since an SSH tunnel may have another at its near end."""
+_VIDEO_ADDRESS = re.compile(r"video/(?P<turn>[0-9]{1,9})")
+_TOKEN_BYTES = 24
+_LARGEST_REQUEST_BYTES = 2**16
+_IDLE_SECONDS = 60
 
 
 class Labelling(Protocol):
-    def state(self) -> Json: ...
-    def video(self, turn: int) -> bytes | None: ...
-    def label(self, turn: int, label: str) -> bool: ...
-    def undo(self, turn: int) -> bool: ...
+    """What the server needs of a `workflows.label.Sitting`, which documents each method."""
+
+    def state(self) -> PageState:
+        """Say what the page is to show."""
+
+    def video(self, turn: int) -> bytes | None:
+        """Give the MP4 of the window on show."""
+
+    def label(self, turn: int, label: str) -> bool:
+        """Write the label of the window on show."""
+
+    def undo(self, turn: int) -> bool:
+        """Take the last label back."""
 
 
 class LabelServer(ThreadingTCPServer):
-    """Not an HTTPServer, which would look its own name up in the DNS."""
+    """Listens on 127.0.0.1. It is no HTTPServer, which would look its own name up in the DNS.
 
-    daemon_threads = allow_reuse_address = True
+    Args:
+        sitting: It answers the page's requests.
+        files: As `page_files` gives them.
+        port: 0 takes any free one.
 
-    def __init__(
-        self, sitting: Labelling, files: Mapping[str, tuple[str, bytes]], port: int = 0
-    ) -> None:
-        self.sitting, self.files, self.token = sitting, files, secrets.token_urlsafe(24)
+    Raises:
+        EngageError: The port cannot be used.
+    """
+
+    daemon_threads = True
+    allow_reuse_address = True
+
+    def __init__(self, sitting: Labelling, files: Mapping[str, PageFile], port: int = 0) -> None:
+        self.sitting = sitting
+        self.files = files
+        self.token = secrets.token_urlsafe(_TOKEN_BYTES)
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -54,65 +75,85 @@ class LabelServer(ThreadingTCPServer):
 
     @property
     def url(self) -> str:
+        """The page's address, with the secret token."""
         return f"http://127.0.0.1:{self.server_address[1]}/{self.token}/"
 
 
-def _json(status: HTTPStatus, **fields: object) -> _Reply:
-    return status, "application/json", json.dumps(fields).encode()
+class _Reply(NamedTuple):
+    status: HTTPStatus
+    media_type: str
+    body: bytes
+
+
+def _json_reply(content: Mapping[str, object], status: HTTPStatus = HTTPStatus.OK) -> _Reply:
+    return _Reply(status, "application/json", json.dumps(content).encode())
+
+
+def _error_reply(status: HTTPStatus, message: str) -> _Reply:
+    return _json_reply({"error": message}, status)
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: LabelServer
-    timeout = 60
+    timeout = _IDLE_SECONDS
 
     def log_message(self, format: str, *args: object) -> None:
         """Log nothing, since every address holds the token."""
 
     def do_GET(self) -> None:
+        self._answer()
+
+    def do_POST(self) -> None:
+        self._answer()
+
+    def _answer(self) -> None:
         try:
-            status, kind, body = self._route()
+            reply = self._route()
         except Exception as error:  # The rater must learn that a label was not taken.
             cause = str(error) if isinstance(error, EngageError | OSError) else repr(error)
             say(cause)
-            status, kind, body = _json(HTTPStatus.INTERNAL_SERVER_ERROR, error=cause)
+            reply = _error_reply(HTTPStatus.INTERNAL_SERVER_ERROR, cause)
         with suppress(ConnectionError):
-            self.send_response(status)
-            for name, value in {**_HEADERS, "Content-Type": kind}.items():
+            self.send_response(reply.status)
+            for name, value in _SECURITY_HEADERS.items():
                 self.send_header(name, value)
-            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Content-Type", reply.media_type)
+            self.send_header("Content-Length", str(len(reply.body)))
             self.end_headers()
-            self.wfile.write(body)
-
-    def do_POST(self) -> None:
-        self.do_GET()
+            self.wfile.write(reply.body)
 
     def _route(self) -> _Reply:
-        token, slash, name = self.path.removeprefix("/").partition("/")
-        if not (
-            _HOST.fullmatch(self.headers.get("Host", ""))
-            and secrets.compare_digest(token.encode(), self.server.token.encode())
-            and slash
-        ):
-            return _json(HTTPStatus.FORBIDDEN, error="Open the address that engage label printed.")
+        token, slash, address = self.path.removeprefix("/").partition("/")
+        is_local = _LOCAL_HOST.fullmatch(self.headers.get("Host", ""))
+        if not (is_local and self._is_the_token(token) and slash):
+            return _error_reply(HTTPStatus.FORBIDDEN, "Open the address that engage label printed.")
         sitting = self.server.sitting
-        if self.command == "POST" and name in ("label", "undo"):
-            return self._change(name)
-        if name in self.server.files:
-            return HTTPStatus.OK, *self.server.files[name]
-        if name == "state":
-            return _json(HTTPStatus.OK, **sitting.state())
-        match = re.fullmatch(r"video/([0-9]{1,9})", name)
-        if match and (video := sitting.video(int(match[1]))):
-            return HTTPStatus.OK, "video/mp4", video
-        return _json(HTTPStatus.NOT_FOUND, error="This is not on show. Reload the page.")
+        if self.command == "POST" and address in ("label", "undo"):
+            return self._change(address)
+        if address in self.server.files:
+            media_type, content = self.server.files[address]
+            return _Reply(HTTPStatus.OK, media_type, content)
+        if address == "state":
+            return _json_reply(sitting.state())
+        if match := _VIDEO_ADDRESS.fullmatch(address):
+            video = sitting.video(int(match["turn"]))
+            if video:
+                return _Reply(HTTPStatus.OK, "video/mp4", video)
+        return _error_reply(HTTPStatus.NOT_FOUND, "This is not on show. Reload the page.")
 
-    def _change(self, name: str) -> _Reply:
+    def _is_the_token(self, text: str) -> bool:
+        return secrets.compare_digest(text.encode(), self.server.token.encode())
+
+    def _change(self, action: str) -> _Reply:
+        """Label or undo, as the request's JSON asks."""
         try:
             length = int(self.headers.get("Content-Length", ""))
-            asked = json.loads(self.rfile.read(length) if 0 < length <= _MOST_BYTES else b"")
-            turn, label = int(asked["turn"]), str(asked.get("label"))
+            body = self.rfile.read(length) if 0 < length <= _LARGEST_REQUEST_BYTES else b""
+            request = json.loads(body)
+            turn = int(request["turn"])
+            label = str(request.get("label"))
         except (ValueError, KeyError, TypeError):
-            return _json(HTTPStatus.BAD_REQUEST, error="The request is not the page's.")
+            return _error_reply(HTTPStatus.BAD_REQUEST, "The request is not the page's.")
         sitting = self.server.sitting
-        done = sitting.label(turn, label) if name == "label" else sitting.undo(turn)
-        return _json(HTTPStatus.OK, done=done)
+        done = sitting.label(turn, label) if action == "label" else sitting.undo(turn)
+        return _json_reply({"done": done})

@@ -1,158 +1,263 @@
 """How far raters agree, and the labels that most of them gave."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
 from engage_cli.evaluation.agreement import WEIGHTS, cohen_kappa, fleiss_kappa
 from engage_cli.evaluation.metrics import confusion, number
-from engage_cli.formats.common import Json, format_name
+from engage_cli.formats.common import format_name
 from engage_cli.formats.labels import LabelSource
-from engage_cli.formats.table import comparable
+from engage_cli.formats.schema.values import Notes, Scale
 from engage_cli.labels.assign import report_notes
-from engage_cli.labels.classes import order_classes, scale_of
+from engage_cli.labels.classes import DROPPED, distinct_classes, order_classes, scale_of
+from engage_cli.labels.majority_table import majority_table
 from engage_cli.labels.rated import Rated, read_rated
-from engage_cli.labels.votes import CANNOT_CODE, UNCERTAIN
+from engage_cli.labels.votes import CANNOT_CODE, Vote
 from engage_cli.report.tables import figure
 from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.files import Paths
 from engage_cli.runtime.memory import without_collection
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 
-_COLUMNS = ("clip", "track", "start", "end", "label", "offered", "votes", "raters")
+_HEADER_BYTES = 1000
+"""The columns that mark a majority table lie within so much of its first line."""
+_CLASSES_SHOWN = 12
+
+_Ratings = dict[str, int]
+"""The number of the class that each rater gave one window."""
+
+
+class RaterCounts(TypedDict):
+    """How much one rater coded."""
+
+    windows: int
+    cannot_code: int
+    """How many of those they marked as not codable."""
+
+
+class PairAgreement(TypedDict):
+    """How far two raters agree, on the windows to which both gave a class."""
+
+    raters: list[str]
+    windows: int
+    same: float | None
+    """The share of the windows with the same class."""
+    kappa: float | None
+    """Cohen's, with the findings' weights."""
+    confusion: list[list[int]]
+    """The first rater's classes are the rows."""
+
+
+class FleissAgreement(TypedDict):
+    """How far all raters agree, on the windows to which several gave a class."""
+
+    windows: int
+    kappa: float | None
+
+
+class AgreementFindings(TypedDict):
+    """What `agree` writes as JSON. A kappa that the labels cannot give is None."""
+
+    format: str
+    classes: list[str]
+    scale: Scale | None
+    weights: str
+    raters: dict[str, RaterCounts]
+    pairs: list[PairAgreement]
+    fleiss: FleissAgreement
+    labels: int
+    """How many windows have a majority label."""
+    ties: int
+    notes: Notes
 
 
 @dataclass(frozen=True)
 class Agreement:
-    findings: Json
+    """What `agree` found."""
+
+    findings: AgreementFindings
     windows: list[Rated]
 
     @property
     def table(self) -> list[list[object]]:
-        """The majority labels, with the header first. Most calls never ask for them."""
-        return _table(self.windows)
-
-
-def is_majority_table(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b",votes,raters" in file.readline(1000)
+        """The majority labels, with the header first. They are laid out only when asked for."""
+        return majority_table(self.windows)
 
 
 @without_collection()
 def agree(
-    source: LabelSource,
+    source: LabelSource | Paths,
     weights: str | None = None,
     window: int | None = None,
     options: RunOptions | None = None,
 ) -> Agreement:
-    """`weights` are quadratic by default, or none if the classes have no order."""
-    reporter, tables = (options or RunOptions()).reporter, some(source.tables)
+    """Measure how far raters agree, and find the majority labels.
+
+    The kappas leave out labels that settled a tie, and windows that a model chose for labelling.
+
+    Args:
+        source: One table or many, or a `LabelSource` that also says how to read them. A table
+            without a rater column is one rater's.
+        weights: "quadratic", "linear" or "none". By default quadratic, or none if the classes
+            have no order.
+        window: The seconds by which to compare raters whose intervals differ. By default, 10.
+        options: Its reporter is told of everything that is left out.
+
+    Returns:
+        The kappas, and each window's votes and label.
+
+    Raises:
+        UsageError: `weights` is unknown, or needs an order that the classes lack.
+        EngageError: A table cannot be read without doubt, or there are fewer than two raters.
+    """
+    if not isinstance(source, LabelSource):
+        source = LabelSource(source)
+    reporter = (options or RunOptions()).reporter
+    table_names = some(source.tables)
     if weights is not None and weights not in WEIGHTS:
         raise UsageError(f"--weights must be one of {some(WEIGHTS)}, not {weights!r}.")
-    notes: Json = defaultdict(list)
+
+    # Read the votes.
+    notes: Notes = {}
     windows = read_rated(source, resolve({"window": window})["window"], notes)
     report_notes(notes, source.tables, reporter)
-    votes = [vote for one in windows for vote in one.verdict.votes]
-    raters = Counter(vote.rater for vote in votes if not vote.resolves)
+    votes = []
+    for rated in windows:
+        votes += rated.verdict.votes
+    raters = _count_by_rater(votes)
     if len(raters) < 2:
         raise EngageError(
-            f"{tables} has labels of {count(len(raters), 'rater')}, and agreement needs two. "
+            f"{table_names} has labels of {count(len(raters), 'rater')}, and agreement needs two. "
             "Name them in a rater column, or give a table for each."
         )
-    found = {vote.label for vote in votes} - {CANNOT_CODE, ""}
-    classes, ordinal = order_classes(found, source.classes)
-    # A step of the scale that nobody used still lies between its neighbours.
-    classes = list(dict.fromkeys(map(comparable, source.classes))) or classes
-    scale = scale_of(found, source.classes)
+
+    # Settle the classes, and what a disagreement costs.
+    used_classes = {vote.label for vote in votes} - {CANNOT_CODE, DROPPED}
+    classes, ordinal = order_classes(used_classes, source.classes)
+    if source.classes:  # A step of the scale that nobody used still lies between its neighbours.
+        classes = distinct_classes(source.classes)
+    scale = scale_of(used_classes, source.classes)
     levels = [scale[name] for name in classes] if ordinal else []
     if not ordinal and weights not in (None, "none"):
         raise UsageError(f"--weights needs an order for {some(classes)}. Give it by --classes.")
-    weights = weights or ("quadratic" if ordinal else "none")
-    said = [
-        {v.rater: classes.index(v.label) for v in own if not v.resolves and v.label in found}
-        for own in (one.verdict.votes for one in windows if not one.uncertain)
-    ]
-    shared = [own for own in said if len(own) > 1]
+    if weights is None:
+        weights = "quadratic" if ordinal else "none"
+
+    # Compare the raters.
+    shared = _shared_ratings(windows, {name: classes.index(name) for name in used_classes})
     if not shared:
-        reporter.warn(f"No window of {tables} has labels of two raters, so there is no kappa.")
-    counts = [np.bincount(list(own.values()), minlength=len(classes)) for own in shared]
-    unable = Counter(v.rater for v in votes if v.label == CANNOT_CODE and not v.resolves)
-    findings = {
-        "format": format_name("agreement"),
-        "classes": classes,
-        "scale": scale or None,
-        "weights": weights,
-        "raters": {r: {"windows": raters[r], "cannot_code": unable[r]} for r in sorted(raters)},
-        "pairs": [
-            _pair(pair, shared, len(classes), weights, levels)
-            for pair in combinations(sorted(raters), 2)
+        reporter.warn(f"No window of {table_names} has labels of two raters, so there is no kappa.")
+    findings = AgreementFindings(
+        format=format_name("agreement"),
+        classes=classes,
+        scale=scale or None,
+        weights=weights,
+        raters=raters,
+        pairs=[
+            _compare_pair(pair, shared, len(classes), weights, levels)
+            for pair in combinations(raters, 2)
         ],
-        "fleiss": {"windows": len(shared), "kappa": number(fleiss_kappa(np.array(counts)))},
-        "labels": sum(one.verdict.label is not None for one in windows),
-        "ties": sum(one.verdict.tied for one in windows),
-        "notes": dict(notes),
-    }
+        fleiss=_compare_all(shared, len(classes)),
+        labels=sum(1 for rated in windows if rated.verdict.label is not None),
+        ties=sum(1 for rated in windows if rated.verdict.tied),
+        notes=notes,
+    )
     return Agreement(findings, windows)
 
 
-def _pair(
+def _count_by_rater(votes: list[Vote]) -> dict[str, RaterCounts]:
+    """Count each rater's votes, but for those that settled a tie. The raters come sorted."""
+    independent = [vote for vote in votes if not vote.resolves]
+    windows = Counter(vote.rater for vote in independent)
+    cannot_code = Counter(vote.rater for vote in independent if vote.label == CANNOT_CODE)
+    return {
+        rater: RaterCounts(windows=windows[rater], cannot_code=cannot_code[rater])
+        for rater in sorted(windows)
+    }
+
+
+def _shared_ratings(windows: list[Rated], class_numbers: dict[str, int]) -> list[_Ratings]:
+    """Give the ratings of each fairly sampled window to which several raters gave a class."""
+    shared = []
+    for rated in windows:
+        if rated.uncertain:
+            continue
+        ratings = {
+            vote.rater: class_numbers[vote.label]
+            for vote in rated.verdict.votes
+            if not vote.resolves and vote.label in class_numbers
+        }
+        if len(ratings) > 1:
+            shared.append(ratings)
+    return shared
+
+
+def _compare_pair(
     pair: tuple[str, str],
-    said: list[dict[str, int]],
+    shared: list[_Ratings],
     classes: int,
     weights: str,
-    levels: list[float],
-) -> Json:
-    both = [[own[rater] for rater in pair] for own in said if set(pair) <= set(own)]
-    first, second = np.array(both, np.int64).reshape(-1, 2).T
-    matrix = confusion(first, second, classes)
-    return {
-        "raters": list(pair),
-        "windows": len(both),
-        "same": number(matrix.trace() / len(both)) if both else None,
-        "kappa": number(cohen_kappa(matrix, weights, levels)),
-        "confusion": matrix.tolist(),
-    }
-
-
-def _table(windows: list[Rated]) -> list[list[object]]:
-    rows = [_cells(one) for one in windows if one.verdict.label is not None]
-    used = {key for row in rows for key, cell in row.items() if cell not in (None, "")}
-    columns = [key for key in _COLUMNS if key in {*used, "clip", "label", "votes", "raters"}]
-    columns += sorted(used - set(columns))
-    return [[*columns], *([row.get(key) for key in columns] for row in rows)]
-
-
-def _cells(window: Rated) -> Json:
-    """Keep the other columns, such as subject and split, where the rows have one value."""
-    verdict, others = window.verdict, defaultdict(set)
-    for row in verdict.rows:
-        for key in row.fields.keys() - (row.taken - {"subject", "split"}) - {"rater"}:
-            others[key].add(row.fields[key])
-    votes = [vote.label for vote in verdict.votes if not vote.resolves]
-    own = (
-        *(window.name, window.track, *(window.interval or (None, None)), verdict.label),
-        *(UNCERTAIN * window.uncertain, votes.count(verdict.label or ""), len(votes)),
+    levels: Sequence[float],
+) -> PairAgreement:
+    first, second = pair
+    by_both = [ratings for ratings in shared if first in ratings and second in ratings]
+    matrix = confusion(
+        np.array([ratings[first] for ratings in by_both], np.int64),
+        np.array([ratings[second] for ratings in by_both], np.int64),
+        classes,
     )
-    kept = {
-        key: min(cells) for key, cells in others.items() if len(set(map(comparable, cells))) == 1
-    }
-    return {**kept, **dict(zip(_COLUMNS, own, strict=True))}
+    return PairAgreement(
+        raters=[first, second],
+        windows=len(by_both),
+        same=number(matrix.trace() / len(by_both)) if by_both else None,
+        kappa=number(cohen_kappa(matrix, weights, levels)),
+        confusion=matrix.tolist(),
+    )
 
 
-def describe_agreement(findings: Json) -> Iterator[str]:
-    for rater, own in findings["raters"].items():
-        yield f"{rater}: {count(own['windows'], 'window')}, {own['cannot_code']} not codable"
+def _compare_all(shared: list[_Ratings], classes: int) -> FleissAgreement:
+    counts = [np.bincount(list(ratings.values()), minlength=classes) for ratings in shared]
+    return FleissAgreement(windows=len(shared), kappa=number(fleiss_kappa(np.array(counts))))
+
+
+def is_majority_table(path: Path) -> bool:
+    """Say whether `agree` wrote a file, so that it may be replaced.
+
+    Args:
+        path: An existing file.
+
+    Returns:
+        Whether its header is that of `Agreement.table`.
+    """
+    with path.open("rb") as file:
+        return b",votes,raters" in file.readline(_HEADER_BYTES)
+
+
+def describe_agreement(findings: AgreementFindings) -> Iterator[str]:
+    """Put the findings into words.
+
+    Args:
+        findings: Those of an `Agreement`.
+
+    Yields:
+        The lines that `engage agree` prints.
+    """
+    for rater, counts in findings["raters"].items():
+        yield f"{rater}: {count(counts['windows'], 'window')}, {counts['cannot_code']} not codable"
     if findings["weights"] == "none":
         yield "Cohen's kappa, unweighted:"
     else:
-        scale = some(findings["scale"], 12)
+        scale = some(findings["scale"] or {}, _CLASSES_SHOWN)
         yield f"Cohen's kappa, with {findings['weights']} weights on {scale}:"
     for pair in findings["pairs"]:
-        same = f", {pair['same']:.0%} the same" if pair["windows"] else ""
+        same = "" if pair["same"] is None else f", {pair['same']:.0%} the same"
         names = " and ".join(pair["raters"])
         yield f"  {figure(pair['kappa']):>6}  {names} ({count(pair['windows'], 'window')}{same})"
     fleiss = findings["fleiss"]

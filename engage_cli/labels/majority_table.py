@@ -1,0 +1,66 @@
+"""The table of majority labels that `agree` writes, and that `train` and `cv` read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from engage_cli.formats.table import comparable
+from engage_cli.labels.rated import Rated
+from engage_cli.labels.rows import Row
+from engage_cli.labels.votes import UNCERTAIN
+
+_FIRST_COLUMNS = ("clip", "track", "start", "end", "label", "offered", "votes", "raters")
+_EVEN_IF_EMPTY = {"clip", "label", "votes", "raters"}
+_ROLES_PASSED_ON = {"subject", "split"}
+
+
+def majority_table(windows: Iterable[Rated]) -> list[list[object]]:
+    """Lay out the windows that have a label.
+
+    Args:
+        windows: As `read_rated` gives them.
+
+    Returns:
+        The header, and then a row for each. Columns that no row fills are left out.
+    """
+    rows = [_cells(window) for window in windows if window.verdict.label is not None]
+    used = set(_EVEN_IF_EMPTY)
+    for row in rows:
+        used.update(column for column, cell in row.items() if cell not in (None, ""))
+    columns = [column for column in _FIRST_COLUMNS if column in used]
+    columns += sorted(used - set(columns))
+    table: list[list[object]] = [list(columns)]
+    for row in rows:
+        table.append([row.get(column) for column in columns])
+    return table
+
+
+def _cells(window: Rated) -> dict[str, object]:
+    verdict = window.verdict
+    labels = [vote.label for vote in verdict.votes if not vote.resolves]
+    start, end = window.interval or (None, None)
+    return {
+        **_unanimous_cells(verdict.rows),
+        "clip": window.name,
+        "track": window.track,
+        "start": start,
+        "end": end,
+        "label": verdict.label,
+        "offered": UNCERTAIN if window.uncertain else "",
+        "votes": labels.count(verdict.label or ""),
+        "raters": len(labels),
+    }
+
+
+def _unanimous_cells(rows: Sequence[Row]) -> dict[str, str]:
+    """Give the other columns, such as subject and split, in which the rows have one value."""
+    spellings = defaultdict(set)
+    for row in rows:
+        for column, cell in row.fields.items():
+            has_a_role = column in row.layout.taken or column == "rater"
+            if not has_a_role or column in _ROLES_PASSED_ON:
+                spellings[column].add(cell)
+    unanimous = {}
+    for column, cells in spellings.items():
+        if len({comparable(cell) for cell in cells}) == 1:
+            unanimous[column] = min(cells)
+    return unanimous
