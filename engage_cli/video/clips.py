@@ -4,28 +4,35 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.header import Header
 from engage_cli.runtime.arrays import Floats, Indices
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.video.picture import Size, View, fit
 from engage_cli.video.recording import Recording
+from engage_cli.video.timeline import LEAST_FRAMES
 
 ONE_CLIP_SECONDS = 15.0
+"""A recording up to this long is one clip. A longer one is cut into windows."""
 PAPER_RATE = 30
+"""Frames a second."""
 PAPER_SECONDS = 10.0
 PAPER_SIDE = 224
+"""In pixels."""
 SEVERE_GAP = 2.0
-"""Four frames at 2 fps, the lowest rate in the paper's data. The paper gives no figure."""
+"""In seconds: four frames at 2 fps, the lowest rate in the paper's data. It gives no figure."""
 
-# Timestamps may be rounded to milliseconds.
 _SLACK = 1e-3
+"""In seconds. Timestamps may be rounded to milliseconds."""
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
+    """A short recording, or one window of a long one. It holds no pictures."""
+
     id: str
     recording: Recording
     start: float
+    """In seconds from the recording's start."""
     seconds: float
     frames: Indices
     """The recording's frames that the clip shows. In the paper preset they may repeat."""
@@ -35,6 +42,7 @@ class Clip:
 
     @property
     def size(self) -> Size:
+        """The upright frame's width and height."""
         return self.recording.size
 
     @property
@@ -43,92 +51,182 @@ class Clip:
         return PAPER_SECONDS if self.paper else self.seconds
 
     @property
-    def header(self) -> Json:
-        own = {"clip": self.id, "start": self.start, "seconds": self.seconds}
-        return {**self.recording.header, **own}
+    def header(self) -> Header:
+        """The fields with which a line or an array names this clip."""
+        header = self.recording.header
+        header["clip"] = self.id
+        header["start"] = self.start
+        header["seconds"] = self.seconds
+        return header
 
     def view(self, side: int, multiple: int = 1, format: str = "rgb24") -> View:
-        """Scale the longer side to `side`. The paper preset makes that a square, with bars."""
-        inner = (side, side) if self.paper else fit(self.size, (side, side))
-        width, height = (max(1, round(n / multiple)) * multiple for n in inner)
+        """Describe the frame scaled to a longer side.
+
+        Args:
+            side: The longer side, in pixels.
+            multiple: Both sides are rounded to a multiple of this.
+            format: FFmpeg's name of the pixel format.
+
+        Returns:
+            A view of the frame's shape, or in the paper preset a square with bars.
+        """
+        square = (side, side)
+        unrounded = square if self.paper else fit(self.size, square)
+        width, height = (max(1, round(pixels / multiple)) * multiple for pixels in unrounded)
         return View((width, height), format, letterbox=self.paper)
 
     def nearest(self, times: Floats) -> Indices:
-        """Give the positions in `frames` nearest to the times, the earlier of two as near."""
-        return np.searchsorted((self.times[1:] + self.times[:-1]) / 2 + _SLACK, times)
+        """Find the frame nearest to each time, or the earlier of two that are as near.
+
+        Args:
+            times: Seconds from the clip's start.
+
+        Returns:
+            Positions in `frames`.
+        """
+        midpoints = (self.times[1:] + self.times[:-1]) / 2
+        return np.searchsorted(midpoints + _SLACK, times)
 
 
 def window_edges(seconds: float, window: int) -> list[float]:
-    """A tail under half a window joins the window before it."""
-    number = max(1, int(seconds / window + 0.5))
-    return [float(window * i) for i in range(number)] + [seconds]
+    """Divide a recording into windows. A tail under half a window joins the one before it.
+
+    Args:
+        seconds: The recording's length.
+        window: A window's length, in seconds.
+
+    Returns:
+        Each window's start, and then the recording's end.
+    """
+    windows = max(1, int(seconds / window + 0.5))
+    return [float(window * number) for number in range(windows)] + [seconds]
 
 
 def window_id(recording: str, start: float) -> str:
+    """Name a window.
+
+    Args:
+        recording: The recording's id.
+        start: The window's start, in seconds.
+
+    Returns:
+        An id such as "lesson@000120".
+    """
     return f"{recording}@{int(start):06d}"
 
 
 def is_one_clip(recording: Recording) -> bool:
-    # A file cut short keeps the ids that the whole one would have.
+    """Say whether a recording is too short to be cut into windows.
+
+    Args:
+        recording: If its file is cut short, it keeps the ids that the whole one would have.
+
+    Returns:
+        Whether it is one clip.
+    """
     return max(recording.seconds, recording.timeline.promised or 0) <= ONE_CLIP_SECONDS
 
 
 def shown_at(times: Floats, moments: Floats) -> Indices:
-    """Give the position of the frame on screen at each moment."""
+    """Find the frame that is on screen at each moment.
+
+    Args:
+        times: When each frame appears, in increasing seconds.
+        moments: Seconds on the same clock. One before the first frame gets that frame.
+
+    Returns:
+        Positions in `times`.
+    """
     return np.maximum(np.searchsorted(times, moments + _SLACK, "right") - 1, 0)
 
 
 def paper_moments(seconds: float) -> Floats:
-    """Give the times of the paper's 300 frames: the centre of a long clip, a short one looped."""
+    """Time the paper's 300 frames: the centre of a long clip, or a short one looped.
+
+    Args:
+        seconds: The clip's real length.
+
+    Returns:
+        (300,), in seconds from the clip's start.
+    """
     ticks = np.arange(round(PAPER_SECONDS * PAPER_RATE))
-    real = max(1, round(seconds * PAPER_RATE))
-    return (ticks % real + max(0, real - len(ticks)) // 2) / PAPER_RATE
-
-
-def severe_gap(recording: Recording, times: Floats) -> InputError | None:
-    steps = np.diff(times)
-    if steps.max() <= SEVERE_GAP:
-        return None
-    return InputError(
-        recording.path,
-        f"has no frame for {steps.max():.1f} s after {clock(times[steps.argmax()])}. "
-        "The paper's quality control rejects such a clip; the default preset takes it",
-    )
+    real_ticks = max(1, round(seconds * PAPER_RATE))
+    skipped_ticks = max(0, real_ticks - len(ticks)) // 2
+    return (ticks % real_ticks + skipped_ticks) / PAPER_RATE
 
 
 def cut(recording: Recording, preset: str, window: int) -> list[Clip | InputError]:
-    """Give the recording's clips in order, with an error in the place of each unusable one."""
-    all_times = recording.timeline.times
-    times = all_times[recording.distinct]
-    origin = recording.found.origin
-    single = is_one_clip(recording)
+    """Cut a recording into clips.
+
+    Args:
+        recording: An opened recording.
+        preset: With "paper", each clip is looped or cut to 300 frames.
+        window: A window's length, in seconds.
+
+    Returns:
+        The clips in order, with an error in the place of each unusable one.
+    """
     paper = preset == "paper"
-    if len(all_times) == 1:
-        return [
-            Clip(recording.id, recording, 0.0, recording.seconds, recording.distinct, times, paper)
-        ]
-    if origin and "first_shown" in origin:  # Already looped or cut by the paper preset.
-        if paper:
-            frames = np.array(origin["first_shown"])
-            return [Clip(recording.id, recording, 0.0, recording.seconds, frames, all_times, True)]
-        seconds = min(recording.seconds, PAPER_SECONDS)
-        frames = recording.distinct[times < seconds - _SLACK]
-        return [Clip(recording.id, recording, 0.0, seconds, frames, all_times[frames], False)]
-    edges = [0.0, recording.seconds] if single else window_edges(recording.seconds, window)
-    bounds = [*np.searchsorted(times, np.array(edges[:-1]) - _SLACK), len(times)]
-    clips: list[Clip | InputError] = []
-    for start, end, first, stop in zip(edges, edges[1:], bounds, bounds[1:], strict=False):
-        if stop - first < 2:
-            place = f"from {clock(start)} to {clock(end)}"
-            clips.append(InputError(recording.path, f"has a gap: under two frames {place}"))
-            continue
-        if paper and (gap := severe_gap(recording, np.r_[start, times[first:stop], end])):
-            clips.append(gap)
-            continue
-        frames, local = recording.distinct[first:stop], np.maximum(times[first:stop] - start, 0)
-        if paper:
-            frames = frames[shown_at(local, paper_moments(end - start))]
-            local = np.arange(len(frames)) / PAPER_RATE
-        name = recording.id if single else window_id(recording.id, start)
-        clips.append(Clip(name, recording, start, round(end - start, 3), frames, local, paper))
-    return clips
+    if len(recording.timeline.times) == 1:
+        return [_whole(recording, recording.seconds, recording.distinct, paper)]
+    origin = recording.found.origin
+    if origin and "first_shown" in origin:
+        return [_of_paper_copy(recording, origin["first_shown"], paper)]
+
+    if is_one_clip(recording):
+        edges = [0.0, recording.seconds]
+    else:
+        edges = window_edges(recording.seconds, window)
+    times = recording.timeline.times[recording.distinct]
+    later_starts = np.searchsorted(times, np.array(edges[1:-1]) - _SLACK)
+    frames_by_window = np.split(recording.distinct, later_starts)
+    return [
+        _between(recording, start, end, frames, paper)
+        for start, end, frames in zip(edges[:-1], edges[1:], frames_by_window, strict=True)
+    ]
+
+
+def _whole(recording: Recording, seconds: float, frames: Indices, paper: bool) -> Clip:
+    """Make a recording's only clip of frames that keep their times."""
+    times = recording.timeline.times[frames]
+    return Clip(recording.id, recording, 0.0, seconds, frames, times, paper)
+
+
+def _of_paper_copy(recording: Recording, first_shown: list[int], paper: bool) -> Clip:
+    """Make the clip of a copy that `normalize` has already looped or cut as the paper does."""
+    times = recording.timeline.times
+    if paper:
+        frames = np.array(first_shown)
+        return Clip(recording.id, recording, 0.0, recording.seconds, frames, times, paper)
+    seconds = min(recording.seconds, PAPER_SECONDS)
+    before_loop = recording.distinct[times[recording.distinct] < seconds - _SLACK]
+    return _whole(recording, seconds, before_loop, paper)
+
+
+def _between(
+    recording: Recording, start: float, end: float, frames: Indices, paper: bool
+) -> Clip | InputError:
+    """Make a clip of the frames that lie from `start` to `end`."""
+    if len(frames) < LEAST_FRAMES:
+        place = f"from {clock(start)} to {clock(end)}"
+        return InputError(recording.path, f"has a gap: under two frames {place}")
+    recording_times = recording.timeline.times[frames]
+    times = np.maximum(recording_times - start, 0)
+    if paper:
+        if gap := _severe_gap(recording, np.r_[start, recording_times, end]):
+            return gap
+        frames = frames[shown_at(times, paper_moments(end - start))]
+        times = np.arange(len(frames)) / PAPER_RATE
+    name = recording.id if is_one_clip(recording) else window_id(recording.id, start)
+    return Clip(name, recording, start, round(end - start, 3), frames, times, paper)
+
+
+def _severe_gap(recording: Recording, times: Floats) -> InputError | None:
+    intervals = np.diff(times)
+    if intervals.max() <= SEVERE_GAP:
+        return None
+    return InputError(
+        recording.path,
+        f"has no frame for {intervals.max():.1f} s after {clock(times[intervals.argmax()])}. "
+        "The paper's quality control rejects such a clip; the default preset takes it",
+    )

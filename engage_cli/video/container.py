@@ -21,14 +21,27 @@ _OPTIONS = {
     "mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,ogg,rm,yuv4mpegpipe",
 }
 # PyAV 18 fails on a title that is not UTF-8 unless it is told otherwise. 19 has no such argument.
-_ANY_TITLE: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
+_PYAV_MAJOR = int(av.__version__.split(".")[0])
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV_MAJOR < 19 else {}
+
+_SIGNATURE_BYTES = 16
+_MP4_FIRST_BOX = slice(4, 8)
+"""Where an MP4 or MOV has the type of its first box."""
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Open the main video stream. Whatever FFmpeg refuses becomes an `InputError`."""
+    """Open a video file for the length of a `with` block.
+
+    Args:
+        path: A local file, whatever its extension.
+
+    Yields:
+        The container and its main video stream.
+
+    Raises:
+        InputError: It holds no usable video, or FFmpeg fails within the block.
+    """
     if not path.is_file():
         raise InputError(path, "is a broken link or no regular file")
     try:
@@ -40,7 +53,14 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 
 def is_video(path: Path) -> bool:
-    """Say whether a file opens as video, whatever its name."""
+    """Try to open a file as video.
+
+    Args:
+        path: A local file, whatever its extension.
+
+    Returns:
+        Whether it opens.
+    """
     try:
         with open_video(path):
             return True
@@ -50,45 +70,70 @@ def is_video(path: Path) -> bool:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Take a failure to read or convert as this input's fault, so that the others go on."""
+    """Take a failure to read or convert as one input's fault, so that the others go on.
+
+    Args:
+        path: The input that the block reads.
+
+    Raises:
+        InputError: In place of an error of FFmpeg or of the system.
+    """
     try:
         yield
     except (av.FFmpegError, OSError) as error:
         raise InputError(path, f"cannot be read: {error.strerror}") from error
 
 
-def _main_stream(container: InputContainer, path: Path) -> VideoStream:
-    moving = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-    if not moving:
-        raise InputError(path, "has no video stream")
-    usable = [stream for stream in moving if stream.codec_context is not None]
-    if not usable:
-        raise InputError(path, "uses a video codec that cannot be decoded")
-    best = container.streams.best("video")
-    stream = next((s for s in usable if best is not None and s.index == best.index), usable[0])
-    check_size(path, stream.codec_context.width, stream.codec_context.height)
-    # Recordings are decoded side by side instead, and frame threads blur where an error was.
-    stream.codec_context.thread_count = 1
-    return stream
-
-
 def check_size(path: Path, width: int, height: int) -> None:
+    """Refuse frames that are too large.
+
+    Args:
+        path: The file to name.
+        width: In pixels.
+        height: In pixels.
+
+    Raises:
+        InputError: A side is over the limit.
+    """
     if max(width, height) > limits.FRAME_SIDE:
         raise InputError(
             path, f"its frames of {width}x{height} are over the limit of {limits.FRAME_SIDE} a side"
         )
 
 
+def _main_stream(container: InputContainer, path: Path) -> VideoStream:
+    """Take the stream that FFmpeg prefers, unless that is cover art or cannot be decoded."""
+    moving = [
+        stream
+        for stream in container.streams.video
+        if not stream.disposition & Disposition.attached_pic
+    ]
+    if not moving:
+        raise InputError(path, "has no video stream")
+    decodable = {stream.index: stream for stream in moving if stream.codec_context is not None}
+    if not decodable:
+        raise InputError(path, "uses a video codec that cannot be decoded")
+    best = container.streams.best("video")
+    if best is not None and best.index in decodable:
+        main = decodable[best.index]
+    else:
+        main = next(iter(decodable.values()))
+    check_size(path, main.codec_context.width, main.codec_context.height)
+    # Recordings are decoded side by side instead, and frame threads blur where an error was.
+    main.codec_context.thread_count = 1
+    return main
+
+
 def _why_unreadable(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            head = file.read(16)
+            signature = file.read(_SIGNATURE_BYTES)
     except OSError as error:
         return f"cannot be read: {error.strerror}"
-    if not head:
+    if not signature:
         return "is empty"
-    if head[4:8] == b"ftyp":
+    if signature[_MP4_FIRST_BOX] == b"ftyp":
         return "is an unfinished recording or copy: its index (moov atom) is missing or broken"
-    if head.startswith((b"#EXTM3U", b"ffconcat")):
+    if signature.startswith((b"#EXTM3U", b"ffconcat")):
         return "is a playlist, not a video. Give the files that it lists"
     return "is not a video in a known container"

@@ -7,21 +7,27 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engage_cli.formats.common import VIDEO_EXTENSIONS, Json, given_fps, id_fault, kind_of
+from engage_cli.formats.common import VIDEO_EXTENSIONS, given_fps, id_fault, kind_of
+from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.origin import Origin
+from engage_cli.formats.schema.settings import Preset
 from engage_cli.formats.store import Store, is_store, read_attributes
 from engage_cli.runtime.arrays import Picture
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
-from engage_cli.runtime.files import StrPath, absolute
+from engage_cli.runtime.files import Paths, absolute, as_paths
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.video.container import is_video
-from engage_cli.video.origin import read_origin
+from engage_cli.video.origin import checked_origin, read_origin
 
 UNFINISHED = ".unfinished-normalize-"
 """How the name of a file begins that marks a folder while a job writes to it."""
+
 _CLUTTER = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "recycler"}
+"""Folders that operating systems and network drives leave among a user's files."""
 _DATA_EXTENSIONS = {".engage", ".jsonl", ".npy", ".pt"}
 _SIDECAR_BYTES = 16 * 2**20
 """The indexes and logs that cameras write beside their recordings are smaller."""
+_WINDOW_ID = re.compile(r"(?P<recording>.*)@\d{6}")
 
 
 @dataclass(frozen=True)
@@ -31,54 +37,70 @@ class Source:
     id: str
     path: Path
     bytes: int
-    origin: Json | None = None
+    """Its weight in a job's progress. For a frames store, that is its number of frames."""
+    origin: Origin | None = None
     """The record of the original, if `normalize` wrote this."""
     store: Store | None = None
-    """The frames store that holds it, if it is no video file."""
+    """The frames store that holds it, if one does."""
     fps: float | None = None
     """The user's word on its frame rate. It counts only if the file states none."""
     pictures: Sequence[Picture] = field(default=(), repr=False, compare=False)
-    """Its frames, if they are in memory. They are `fps` apart, and `path` is only a name."""
+    """Its frames, if they are in memory. `fps` then times them, and `path` is only a name."""
 
 
-def find_sources(
-    inputs: Sequence[StrPath], reporter: Reporter, exclude: Path | None = None
-) -> list[Source]:
-    """List the recordings in files, folders and frames stores. `exclude` is a folder to skip."""
+def find_sources(inputs: Paths, reporter: Reporter, exclude: Path | None = None) -> list[Source]:
+    """List the recordings in files, folders and frames stores.
+
+    Args:
+        inputs: One path or many.
+        reporter: Is told of what is left out.
+        exclude: A folder to skip, such as the job's output.
+
+    Returns:
+        Each recording once, in the order of the inputs and by name within a folder.
+
+    Raises:
+        UsageError: An input does not exist.
+        EngageError: An input is unfinished or holds no video, or two ids clash.
+    """
     what = "video files, such as .mp4, .mov, .avi or .mkv"
     return find_files(inputs, reporter, VIDEO_EXTENSIONS, what, exclude)
 
 
 def find_files(
-    inputs: Sequence[StrPath],
+    inputs: Paths,
     reporter: Reporter,
     extensions: Set[str],
     what: str,
     exclude: Path | None = None,
 ) -> list[Source]:
-    """List the files that are given, and those with one of the `extensions` in folders."""
-    found: dict[tuple[str, Path], Source] = {}
+    """List the files that are given, and those of some kinds in the folders that are given.
+
+    Args:
+        inputs: One path or many.
+        reporter: Is told of what is left out.
+        extensions: What to take from a folder, in lower case and with the dot.
+        what: How a message calls such files.
+        exclude: A folder to skip, such as the job's output.
+
+    Returns:
+        Each file once. Its id is its path below the given folder, without the extension.
+
+    Raises:
+        UsageError: An input does not exist.
+        EngageError: An input is unfinished or holds no such file, or two ids clash.
+    """
     skipped = {exclude.resolve()} if exclude else set()
-    for given in inputs:
-        path = absolute(given)
-        if not path.exists():
-            raise UsageError(f"{given}: no such file or folder. Only local files are read.")
-        if is_store(path):
-            sources = list(_in_store(path, ""))
-        elif marks := sorted(path.glob(f"{UNFINISHED}*")):
-            raise EngageError(
-                f"{given} is unfinished: the normalize that writes it was stopped or is still "
-                f"running. Run it again, or to use what is there, delete {marks[0]}."
-            )
-        elif path.is_dir():
-            sources = list(_in_folder(path, "", skipped, reporter, extensions))
-        else:
-            sources = [source_of(path)]
+    distinct: dict[tuple[str, Path], Source] = {}
+    for given in as_paths(inputs):
+        sources = _in_input(given, skipped, reporter, extensions)
         if not sources:
             raise EngageError(f"{given} holds no {what}.")
-        found.update({(source.id, source.path): source for source in sources})
+        for source in sources:
+            distinct[source.id, source.path] = source
+
     usable = []
-    for source in found.values():
+    for source in distinct.values():
         if fault := id_fault(source.id):
             reporter.problem(InputError(source.path, f"its id {fault}. Rename it"))
         else:
@@ -87,34 +109,89 @@ def find_files(
     return usable
 
 
-def source_of(path: Path, prefix: str = "") -> Source:
-    # macOS writes accents as two characters; label tables have them as one.
-    name = unicodedata.normalize("NFC", prefix + path.stem)
-    return Source(name, path, path.stat().st_size if path.exists() else 0, read_origin(path))
+def recorded_sources(headers: Iterable[Header]) -> list[Source]:
+    """List the recordings that lines or stored clips name.
 
+    Args:
+        headers: The lines, or the clips' attributes.
 
-def recorded_sources(headers: Iterable[Json]) -> list[Source]:
-    """List the recordings that lines or stored clips name, whether or not they are still there."""
+    Returns:
+        Each recording once, whether or not its file is still there.
+    """
     by_recording = {header["recording"]: header for header in headers}
     return [recorded_source(header) for header in by_recording.values()]
 
 
-def recorded_source(header: Json) -> Source:
-    """Give the recording that a line or a stored clip names, at the rate that it was read at."""
-    source = source_of(Path(header["source"]))
+def recorded_source(header: Header) -> Source:
+    """Give the recording that a line or a stored clip names.
+
+    Args:
+        header: The line, or the clip's attributes.
+
+    Returns:
+        The source with the id and the rate that it was read with. Its file may be gone.
+    """
+    source = _of_file(Path(header["source"]))
     return replace(source, id=header["recording"], fps=given_fps(header["footage"] or ""))
 
 
-def _in_store(path: Path, prefix: str) -> Iterator[Source]:
+def inherited_preset(sources: Sequence[Source]) -> Preset:
+    """Give the preset that `normalize` wrote the sources with.
+
+    Args:
+        sources: A job's recordings.
+
+    Returns:
+        Their preset. Original files have the default.
+
+    Raises:
+        UsageError: They have different presets.
+    """
+    example_of: dict[Preset, Source] = {}
+    for source in sources:
+        example_of[source.origin["settings"]["preset"] if source.origin else "default"] = source
+    if len(example_of) > 1:
+        examples = some(f"{source.path} ({preset})" for preset, source in example_of.items())
+        raise UsageError(f"The inputs have different presets: {examples}. Choose one by --preset.")
+    return next(iter(example_of)) if example_of else "default"
+
+
+def _in_input(
+    given: Path, skipped: set[Path], reporter: Reporter, extensions: Set[str]
+) -> list[Source]:
+    path = absolute(given)
+    if not path.exists():
+        raise UsageError(f"{given}: no such file or folder. Only local files are read.")
+    if is_store(path):
+        return list(_in_store(path))
+    if marks := sorted(path.glob(f"{UNFINISHED}*")):
+        raise EngageError(
+            f"{given} is unfinished: the normalize that writes it was stopped or is still "
+            f"running. Run it again, or to use what is there, delete {marks[0]}."
+        )
+    if path.is_dir():
+        return list(_in_folder(path, "", skipped, reporter, extensions))
+    return [_of_file(path)]
+
+
+def _of_file(path: Path, prefix: str = "") -> Source:
+    # macOS writes accents as two characters; label tables have them as one.
+    name = unicodedata.normalize("NFC", prefix + path.stem)
+    size = path.stat().st_size if path.exists() else 0
+    return Source(name, path, size, read_origin(path))
+
+
+def _in_store(path: Path) -> Iterator[Source]:
     store = Store(path, "frames")
-    for name, origin in store.clips().items():
-        yield Source(prefix + name, path / name, origin["frames"], origin, store)
+    for name, attributes in store.clips().items():
+        origin = checked_origin(attributes, path / name)
+        yield Source(name, path / name, origin["frames"], origin, store)
 
 
 def _in_folder(
-    folder: Path, prefix: str, seen: set[Path], reporter: Reporter, extensions: Set[str]
+    folder: Path, prefix: str, skipped: set[Path], reporter: Reporter, extensions: Set[str]
 ) -> Iterator[Source]:
-    seen = seen | {folder.resolve()}
+    skipped = skipped | {folder.resolve()}  # A link may lead back to this folder.
     try:
         children = sorted(folder.iterdir())
     except OSError as error:
@@ -125,16 +202,16 @@ def _in_folder(
             continue
         if not path.is_dir():
             if path.suffix.casefold() in extensions:
-                yield source_of(path, prefix)
+                yield _of_file(path, prefix)
             elif extensions is VIDEO_EXTENSIONS and _may_be_video(path):
                 reporter.warn(
                     f"{path} is passed over for its extension. If it is a recording, give the "
                     "file itself as an input."
                 )
-        elif path.resolve() in seen:
+        elif path.resolve() in skipped:
             continue
         elif not is_store(path):
-            yield from _in_folder(path, f"{prefix}{path.name}/", seen, reporter, extensions)
+            yield from _in_folder(path, f"{prefix}{path.name}/", skipped, reporter, extensions)
         elif kind_of(read_attributes(path)) == "frames":
             reporter.note(f"{path} is left out. To use its frames, give it as an input.")
 
@@ -150,12 +227,14 @@ def _may_be_video(path: Path) -> bool:
 
 
 def _refuse_clashes(sources: list[Source]) -> None:
+    """Refuse ids that would name the same place in a store."""
     # Letter case is ignored, as the file systems of macOS and Windows ignore it.
     by_id: dict[str, Source] = {}
     for source in sources:
-        if (other := by_id.setdefault(source.id.casefold(), source)) is not source:
+        first = by_id.setdefault(source.id.casefold(), source)
+        if first is not source:
             raise EngageError(
-                f"{other.path} and {source.path} both have the id {source.id!r}. "
+                f"{first.path} and {source.path} both have the id {source.id!r}. "
                 "Rename one, or give a folder above both."
             )
     for name, source in by_id.items():
@@ -164,14 +243,7 @@ def _refuse_clashes(sources: list[Source]) -> None:
                 raise EngageError(
                     f"The id of {holder.path} is the folder of {source.path}. Rename one."
                 )
-        if holder := by_id.get(match[1] if (match := re.fullmatch(r"(.*)@\d{6}", name)) else ""):
+        window = _WINDOW_ID.fullmatch(name)
+        if window and window["recording"] in by_id:
+            holder = by_id[window["recording"]]
             raise EngageError(f"{source.path} is named like a window of {holder.path}. Rename it.")
-
-
-def inherited_preset(sources: Sequence[Source]) -> str:
-    """Give the preset that `normalize` wrote the sources with."""
-    presets = {s.origin["settings"]["preset"] if s.origin else "default": s for s in sources}
-    if len(presets) > 1:
-        examples = some(f"{source.path} ({name})" for name, source in presets.items())
-        raise UsageError(f"The inputs have different presets: {examples}. Choose one by --preset.")
-    return next(iter(presets), "default")

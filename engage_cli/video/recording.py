@@ -1,4 +1,4 @@
-"""An opened recording: a video file, or the frames that `normalize` put in a store."""
+"""An opened recording: a video file, the frames that `normalize` stored, or frames in memory."""
 
 import hashlib
 from collections.abc import Set
@@ -9,20 +9,29 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
-from engage_cli.formats.common import Json, with_fps
+from engage_cli.formats.common import with_fps
 from engage_cli.formats.masks import unpack_mask
-from engage_cli.runtime.arrays import Indices
+from engage_cli.formats.schema.header import Header, frame_size
+from engage_cli.formats.schema.origin import Origin
+from engage_cli.runtime.arrays import Indices, Picture
 from engage_cli.runtime.errors import InputError, clock
 from engage_cli.runtime.files import digest
 from engage_cli.video.container import open_video
 from engage_cli.video.decode import Decoded, read_frames
 from engage_cli.video.find import Source
 from engage_cli.video.picture import Geometry, Size
-from engage_cli.video.timeline import Timeline, _check_length, frame_interval, length_of, scan
+from engage_cli.video.scan import scan
+from engage_cli.video.timeline import Timeline, check_length, length_of, usual_rate
+
+_ARRAY_FORMAT = "rgb24"
+_HASH_DIGITS = 16
+"""As many as a file's hash has."""
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    """A recording whose frames have been timed. It keeps no file open."""
+
     found: Source
     timeline: Timeline
     footage: str
@@ -39,23 +48,28 @@ class Recording:
 
     @property
     def id(self) -> str:
+        """Its name in lines, stores and label tables."""
         return self.found.id
 
     @property
     def path(self) -> Path:
+        """What is read, which may be a normalised copy."""
         return self.found.path
 
     @property
     def size(self) -> Size:
+        """The upright frame's width and height."""
         return self.timeline.geometry.size
 
     @property
     def original_size(self) -> Size:
+        """The size before `normalize`."""
         width, height = self.found.origin["original"]["size"] if self.found.origin else self.size
         return width, height
 
     @property
-    def header(self) -> Json:
+    def header(self) -> Header:
+        """A new header for the whole recording."""
         return {
             "clip": self.id,
             "recording": self.id,
@@ -67,6 +81,11 @@ class Recording:
         }
 
     def truncation(self) -> InputError | None:
+        """Check whether the file ends before its header says.
+
+        Returns:
+            The error to report if it does. What is there can still be used.
+        """
         if self.timeline.promised is None:
             return None
         return InputError(
@@ -76,92 +95,89 @@ class Recording:
         )
 
     def can_start_near(self, index: int, seconds: float) -> bool:
-        """Say whether decoding can begin at most `seconds` before the frame."""
-        stamps, keys, times = self.timeline.stamps, self.timeline.keys, self.timeline.times
+        """Say whether a frame can be reached without decoding much before it.
+
+        Args:
+            index: The frame.
+            seconds: How much footage may be decoded in vain.
+
+        Returns:
+            Whether decoding can begin at most so long before the frame.
+        """
+        if self.found.store or self.found.pictures:
+            return True
+        stamps = self.timeline.stamps
         if stamps is None:
-            return self.found.store is not None or bool(self.found.pictures)
-        key = keys[max(0, np.searchsorted(keys, stamps[index], "right") - 1)]
-        return bool(times[index] - times[np.searchsorted(stamps, key)] <= seconds)
+            return False
+        keyframe = np.searchsorted(stamps, self.timeline.key_before(stamps[index]))
+        return bool(self.timeline.times[index] - self.timeline.times[keyframe] <= seconds)
 
     def read(self, span: range, wanted: Set[int]) -> Decoded:
-        blank = {int(i) for i in self.damaged if span.start <= i < span.stop}
-        for index, frame in self._read(span, wanted | blank):
-            yield index, None if index in blank else frame
+        """Read a stretch of frames as they are stored. A `Painter` makes pictures of them.
+
+        Args:
+            span: The indices of the frames to go through.
+            wanted: Those of them to give.
+
+        Yields:
+            Each wanted frame with its index, and None with the index of each damaged one.
+
+        Raises:
+            InputError: The file or store cannot be read.
+        """
+        blanked = {int(index) for index in self.damaged if span.start <= index < span.stop}
+        for index, frame in self._read(span, wanted | blanked):
+            yield index, None if index in blanked else frame
 
     def _read(self, span: range, wanted: Set[int]) -> Decoded:
         store = self.found.store
-        if self.found.pictures:
+        if store:
+            name = str(self.path.relative_to(store.path))
+            with store.reading(name):
+                array = store.array(name)
+                for index in sorted(wanted):
+                    yield index, _as_frame(np.asarray(array[index], np.uint8))
+        elif self.found.pictures:
             for index in sorted(wanted):
-                picture = np.ascontiguousarray(self.found.pictures[index])
-                yield index, VideoFrame.from_ndarray(picture, "rgb24")
-            return
-        if store is None:
+                yield index, _as_frame(self.found.pictures[index])
+        else:
             yield from read_frames(self.path, self.timeline, span, wanted)
-            return
-        clip = str(self.path.relative_to(store.path))
-        with store.reading(clip):
-            array = store.array(clip)
-            for index in sorted(wanted):
-                yield index, VideoFrame.from_ndarray(np.asarray(array[index], np.uint8), "rgb24")
-
-
-def _open_pictures(source: Source, fps: float) -> Recording:
-    height, width, _ = source.pictures[0].shape
-    content = hashlib.sha256(f"{width}x{height}".encode())
-    for picture in source.pictures:
-        content.update(np.ascontiguousarray(picture).data)
-    frames, nothing = np.arange(len(source.pictures)), np.empty(0, np.int64)
-    timeline = Timeline(frames / fps, None, nothing, Geometry((width, height)), "rgb24", None)
-    seconds = round(1 / fps, 3)
-    if len(frames) > 1:
-        _check_length(source.path, timeline.times)
-        seconds = length_of(timeline.times)
-    footage = with_fps(content.hexdigest()[:16], fps)
-    return Recording(
-        source, timeline, footage, str(source.path), seconds, fps, "rgb24", frames, nothing
-    )
 
 
 def open_recording(source: Source) -> Recording:
+    """Time a recording's frames, and identify its content.
+
+    Args:
+        source: A file, a recording in a frames store, or frames in memory.
+
+    Returns:
+        The recording. A normalised copy answers for its original.
+
+    Raises:
+        InputError: It is no usable video, or is over a limit.
+    """
+    if source.origin:
+        return _open_copy(source, source.origin)
     if source.pictures and source.fps:
         return _open_pictures(source, source.fps)
-    origin, nothing = source.origin, np.empty(0, np.int64)
-    if source.store and origin:
-        times = np.arange(origin["frames"]) / origin["rate"]
-        geometry = Geometry((origin["size"][0], origin["size"][1]))
-        timeline = Timeline(times, None, nothing, geometry, "rgb24", None)
-    else:
-        timeline = scan(source.path, source.fps)
-    frames = len(timeline.times)
-    if origin:  # Named after its original, so that it is the same wherever that has moved.
-        form = "frames" if source.store else "mp4"
-        footage = "{footage}-{0}-{settings[preset]}-{size[0]}-{rate:g}".format(form, **origin)
-    elif timeline.given_fps:
-        footage = with_fps(digest(source.path), timeline.given_fps)
-    else:
-        footage = digest(source.path)
-    if origin is None:
-        seconds, rate = length_of(timeline.times), _usual_rate(timeline)
-        everything = np.arange(frames)
-        return Recording(
-            source, timeline, footage, str(source.path), seconds, rate, timeline.codec,
-            everything, nothing,
-        )  # fmt: skip
-    return Recording(
-        source,
-        timeline,
-        footage,
-        origin["source"],
-        origin["original"]["seconds"],
-        origin["original"]["rate"],
-        origin["original"]["codec"],
-        np.flatnonzero(unpack_mask(origin["distinct"], frames)),
-        np.flatnonzero(unpack_mask(origin["damaged"], frames)),
+    timeline = scan(source.path, source.fps)
+    footage = digest(source.path)
+    if timeline.given_fps:
+        footage = with_fps(footage, timeline.given_fps)
+    return _original(
+        source, timeline, footage, length_of(timeline.times), usual_rate(timeline.times)
     )
 
 
 def stated_seconds(source: Source) -> float:
-    """Give the length for an estimate of work, from the header where it has one."""
+    """Give a file's length for an estimate of work, from its header where it has one.
+
+    Args:
+        source: A file, or a recording in a frames store.
+
+    Returns:
+        Seconds, or 0 if it cannot be read.
+    """
     if source.origin:
         return float(source.origin["original"]["seconds"])
     try:
@@ -172,8 +188,66 @@ def stated_seconds(source: Source) -> float:
         return 0.0
 
 
-def _usual_rate(timeline: Timeline) -> float:
-    # The mean of the ordinary intervals, since timestamps in whole milliseconds bias the median.
-    steps, usual = np.diff(timeline.times), frame_interval(timeline.times)
-    ordinary = steps[np.abs(steps - usual) <= usual * 0.4]
-    return round(1 / float(ordinary.mean() if len(ordinary) else usual), 3)
+def _open_copy(source: Source, origin: Origin) -> Recording:
+    """Open what `normalize` wrote."""
+    width, height = frame_size(origin)
+    if source.store:
+        form = "frames"
+        timeline = _array_timeline(origin["frames"], origin["rate"], (width, height))
+    else:
+        form = "mp4"
+        timeline = scan(source.path, source.fps)
+    frames = len(timeline.times)
+    preset = origin["settings"]["preset"]
+    return Recording(
+        found=source,
+        timeline=timeline,
+        # Named after its original, so that it is the same wherever that has moved.
+        footage=f"{origin['footage']}-{form}-{preset}-{width}-{origin['rate']:g}",
+        source=origin["source"],
+        seconds=origin["original"]["seconds"],
+        rate=origin["original"]["rate"],
+        codec=origin["original"]["codec"],
+        distinct=np.flatnonzero(unpack_mask(origin["distinct"], frames)),
+        damaged=np.flatnonzero(unpack_mask(origin["damaged"], frames)),
+    )
+
+
+def _open_pictures(source: Source, fps: float) -> Recording:
+    height, width, _ = source.pictures[0].shape
+    timeline = _array_timeline(len(source.pictures), fps, (width, height))
+    if len(source.pictures) == 1:
+        seconds = round(1 / fps, 3)
+    else:
+        check_length(source.path, timeline.times)
+        seconds = length_of(timeline.times)
+    content = hashlib.sha256(f"{width}x{height}".encode())
+    for picture in source.pictures:
+        content.update(np.ascontiguousarray(picture).data)
+    footage = with_fps(content.hexdigest()[:_HASH_DIGITS], fps)
+    return _original(source, timeline, footage, seconds, fps)
+
+
+def _original(
+    source: Source, timeline: Timeline, footage: str, seconds: float, rate: float
+) -> Recording:
+    """Make the recording of footage that `normalize` has not touched."""
+    return Recording(
+        found=source,
+        timeline=timeline,
+        footage=footage,
+        source=str(source.path),
+        seconds=seconds,
+        rate=rate,
+        codec=timeline.codec,
+        distinct=np.arange(len(timeline.times)),
+        damaged=np.empty(0, np.int64),
+    )
+
+
+def _array_timeline(frames: int, fps: float, size: Size) -> Timeline:
+    return Timeline(np.arange(frames) / fps, Geometry(size), _ARRAY_FORMAT)
+
+
+def _as_frame(picture: Picture) -> VideoFrame:
+    return VideoFrame.from_ndarray(np.ascontiguousarray(picture), _ARRAY_FORMAT)

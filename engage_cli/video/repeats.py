@@ -11,7 +11,10 @@ import numpy as np
 
 from engage_cli.runtime.arrays import Floats, Mask, Picture
 
+_GREEN = 1
+"""The channel that stands for brightness in a colour picture."""
 _CELLS_ACROSS = 64
+"""Along the picture's longer side."""
 _CODEC_NOISE = 8.0
 """In grey levels of a cell. Keyframes of a heavily compressed still picture stay below this."""
 _IDENTICAL = 0.5
@@ -19,9 +22,12 @@ _IDENTICAL = 0.5
 _ABRUPT = 0.15
 """People start and stop gradually. A hold has under this share of the changes on both its sides."""
 _FROZEN_SECONDS = 2.0
+"""A repeat that lasts this long is a freeze, and a shorter one a hold."""
 _LEAST_PERIODS = 3
 _RHYTHM_SHARE = 0.6
+"""Pauses have a rhythm if that many even periods cover over this share of the clip."""
 _REGION_CELLS = 8
+"""The side of a region, in cells."""
 _MANY_REGIONS = 6
 """Of the picture's forty or so. One pupil in a classroom reaches into four."""
 
@@ -37,25 +43,50 @@ class Repeats:
 
 
 def find_repeats(pictures: Sequence[Picture], seconds: Floats) -> Repeats:
-    """Take a clip's pictures in order, and the seconds from each to the next."""
+    """Find where a clip's picture stands still although its time goes on.
+
+    Args:
+        pictures: The clip's pictures in order, grey or RGB, of one size.
+        seconds: (steps,): the time from each picture to the next.
+
+    Returns:
+        Two masks of shape (steps,).
+    """
     cell_changes = _cell_changes(pictures)
     changes = cell_changes.max((1, 2), initial=0)
-    held = np.zeros(len(changes), bool)
-    frozen = np.zeros(len(changes), bool)
+    steps = len(changes)
+    held = np.zeros(steps, bool)
+    frozen = np.zeros(steps, bool)
     pauses = []
     for quiet in runs(changes < _CODEC_NOISE):
-        around = [step for step in (quiet.start - 1, quiet.stop) if 0 <= step < len(changes)]
+        neighbours = [step for step in (quiet.start - 1, quiet.stop) if 0 <= step < steps]
+        throughout = not neighbours
         # One small person may stop dead, and a codec then repeats them. A whole room does not.
-        all_at_once = not around or any(_is_widespread(cell_changes[step]) for step in around)
-        if not around or seconds[quiet].sum() >= _FROZEN_SECONDS:
+        all_at_once = throughout or any(_is_widespread(cell_changes[step]) for step in neighbours)
+        if throughout or seconds[quiet].sum() >= _FROZEN_SECONDS:
             frozen[quiet] = all_at_once and np.median(changes[quiet]) < _IDENTICAL
-        elif changes[quiet].min() < _ABRUPT * changes[around].min():
+        elif changes[quiet].min() < _ABRUPT * changes[neighbours].min():
             held[quiet] = all_at_once
             pauses.append(quiet)
-    if _in_rhythm(pauses, len(changes)):
+    # Padding to a higher rate shows in its rhythm, however little of the picture moves.
+    if _in_rhythm(pauses, steps):
         for pause in pauses:
             held[pause] = True
     return Repeats(held, frozen)
+
+
+def runs(mask: Mask) -> Iterator[slice]:
+    """Find the stretches in which a mask is true.
+
+    Args:
+        mask: One-dimensional.
+
+    Yields:
+        Each stretch, in order.
+    """
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        yield slice(start, stop)
 
 
 def _in_rhythm(pauses: list[slice], steps: int) -> bool:
@@ -68,23 +99,21 @@ def _in_rhythm(pauses: list[slice], steps: int) -> bool:
 
 
 def _is_widespread(cell_changes: Floats) -> bool:
-    changed = np.argwhere(cell_changes >= _CODEC_NOISE)
-    return len(np.unique(changed // _REGION_CELLS, axis=0)) >= _MANY_REGIONS
-
-
-def runs(mask: Mask) -> Iterator[slice]:
-    """Yield each stretch in which the mask is true."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return map(slice, edges[::2], edges[1::2])
+    changed_cells = np.argwhere(cell_changes >= _CODEC_NOISE)
+    changed_regions = np.unique(changed_cells // _REGION_CELLS, axis=0)
+    return len(changed_regions) >= _MANY_REGIONS
 
 
 def _cell_changes(pictures: Sequence[Picture]) -> Floats:
     """Give (steps, rows, columns): by how much the mean brightness of each cell changes."""
-    grey = np.stack([picture[..., 1] if picture.ndim == 3 else picture for picture in pictures])
+    grey = np.stack(
+        [picture[..., _GREEN] if picture.ndim == 3 else picture for picture in pictures]
+    )
     number, height, width = grey.shape
     side = min(max(1, round(max(height, width) / _CELLS_ACROSS)), height, width)
-    rows, columns = height // side, width // side
+    rows = height // side
+    columns = width // side
     # An axis at a time, which is several times faster than both at once.
     bands = grey[:, : rows * side].reshape(number, rows, side, width).sum(2, dtype=np.float32)
-    cells = sum(bands[..., offset : columns * side : side] for offset in range(side))
-    return np.asarray(np.abs(np.diff(cells, axis=0)) / side**2)
+    cell_sums = sum(bands[..., offset : columns * side : side] for offset in range(side))
+    return np.asarray(np.abs(np.diff(cell_sums, axis=0)) / side**2)
