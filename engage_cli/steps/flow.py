@@ -3,148 +3,250 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
 from engage_cli.backbones.lucas_kanade import LucasKanade
-from engage_cli.formats.common import Json
 from engage_cli.formats.masks import pack_mask
+from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.settings import FlowSettings, GivenSettings
 from engage_cli.formats.store import Entry
 from engage_cli.motion.camera import CELL
 from engage_cli.motion.time_steps import FlowSteps, frame_pairs, plan_steps
 from engage_cli.runner.runner import Runner
-from engage_cli.runtime.arrays import Indices
+from engage_cli.runtime.arrays import Floats, Indices, Mask, Picture
 from engage_cli.runtime.device import Batcher, choose_device, to_device
 from engage_cli.runtime.errors import UsageError
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.mps import pool_by_area
 from engage_cli.runtime.weights import weights_of
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import with_weights
 from engage_cli.steps.step import Later
 from engage_cli.video.clips import PAPER_SIDE, Clip
+from engage_cli.video.picture import Size, View
 from engage_cli.video.sample import Frames, Sample
 
-_RAFT_LEAST_SIDE = 128
 _LONG_STEP = 1.4
 """Pictures so many steps apart are recorded, since the measures need closer ones."""
-_TEXTURE = 1.0
+_LEAST_TEXTURE = 1.0
 """In squared grey levels a pixel, well above sensor noise once the picture is scaled down."""
+_GREEN = 1
+"""The channel that stands for brightness in a colour picture."""
+_FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
 class Estimator(Protocol):
-    def working_bytes(self, height: int, width: int) -> float: ...
+    """A method of optical flow."""
 
-    def __call__(self, pictures: Tensor, pairs: Tensor, size: tuple[int, int]) -> Tensor: ...
+    def working_bytes(self, height: int, width: int) -> float:
+        """Estimate the device memory that one pair takes.
+
+        Args:
+            height: In pixels.
+            width: In pixels.
+
+        Returns:
+            Bytes.
+        """
+
+    def __call__(self, pictures: Tensor, pairs: Tensor, size: tuple[int, int]) -> Tensor:
+        """Estimate how the first picture of each pair moves to the second.
+
+        Args:
+            pictures: uint8 (pictures, height, width), with a last axis of 3 if they have colour.
+            pairs: (pairs, 2), into `pictures`.
+            size: The height and width to work at.
+
+        Returns:
+            (pairs, 2, rows, columns): u and v, in pixels of `size`.
+        """
 
 
-def _textured(pictures: Tensor, field: Sequence[int]) -> Tensor:
-    """Mark the cells of the flow field that have slopes in two directions, which fix a motion."""
-    grey = (pictures[..., 1] if pictures.dim() == 4 else pictures)[:, None].float()
-    grey = pool_by_area(grey, (field[0], field[1]))
-    dy, dx = torch.gradient(grey, dim=(2, 3))
-    products = F.pad(torch.cat([dx * dx, dy * dy, dx * dy], 1), (0, CELL, 0, CELL))
-    xx, yy, xy = F.avg_pool2d(products, CELL)[..., :-1, :-1].unbind(1)
-    return (xx + yy) / 2 - torch.hypot((xx - yy) / 2, xy) > _TEXTURE
+class _Needs(NamedTuple):
+    """What a method needs of its pictures."""
+
+    format: str
+    side_multiple: int
+    least_side: int
+
+
+_RAFT_NEEDS = _Needs("rgb24", side_multiple=8, least_side=128)
+_LUCAS_KANADE_NEEDS = _Needs("gray", side_multiple=2, least_side=2)
+
+
+class _Field(NamedTuple):
+    """The flow between one pair of pictures."""
+
+    displacement: Floats
+    """(2, rows, columns), in pixels of the working size."""
+    textured: Mask
+    """For each cell of the field, whether either picture has texture there."""
 
 
 class FlowStep:
+    """Estimates each clip's flow. Its result is an `Entry` of float16 (steps, 2, rows, columns).
+
+    Args:
+        settings: The step's own.
+        device: Where it runs. By default that is the best there is.
+
+    Raises:
+        UsageError: The size is too small for RAFT.
+        EngageError: The device or RAFT's weights cannot be had.
+    """
+
     name = "flow"
 
-    def __init__(self, settings: Json, device: str | None = None) -> None:
-        self.raft = settings["method"] != "lucas-kanade"
-        if self.raft and settings["size"] < _RAFT_LEAST_SIDE:
-            raise UsageError(f"RAFT needs a flow size of at least {_RAFT_LEAST_SIDE}.")
+    def __init__(self, settings: FlowSettings, device: str | None = None) -> None:
+        self._is_raft = settings["method"] != "lucas-kanade"
+        self._needs = _RAFT_NEEDS if self._is_raft else _LUCAS_KANADE_NEEDS
+        if self._is_raft and settings["size"] < self._needs.least_side:
+            raise UsageError(f"RAFT needs a flow size of at least {self._needs.least_side}.")
         self.batcher = Batcher(choose_device(device))
-        self.settings = with_weights(settings, settings["method"]) if self.raft else settings
+        self.settings = with_weights(settings, settings["method"]) if self._is_raft else settings
 
     @cached_property
     def network(self) -> Estimator:
-        if not self.raft:
+        """The method, loaded on first use."""
+        if not self._is_raft:
             return LucasKanade()
         from engage_cli.backbones.raft import Raft
 
         return Raft(weights_of(self.settings["method"]), self.batcher.device)
 
     def sample(self, clip: Clip) -> Sample:
-        # The paper scales its 224 px frames down for the flow.
-        side = max(self.settings["size"], PAPER_SIDE if clip.paper else 0)
-        view = clip.view(side, *((8, "rgb24") if self.raft else (2, "gray")))
+        """Ask for the two frames of each time step.
+
+        Args:
+            clip: The clip that is about to be decoded.
+
+        Returns:
+            A sample whose positions are (steps, 2).
+        """
+        side = self.settings["size"]
+        if clip.paper:  # The paper scales its own frames down for the flow.
+            side = max(side, PAPER_SIDE)
+        view = clip.view(side, self._needs.side_multiple, self._needs.format)
         return Sample(view, frame_pairs(clip, self.settings["rate"]))
 
     def compute(self, batch: Sequence[Frames]) -> list[Later]:
-        multiple, least = (8, _RAFT_LEAST_SIDE) if self.raft else (2, 2)
-        if batch[0].view.letterbox:
-            width = height = round(self.settings["size"] / multiple) * multiple
-        else:
-            width, height = (max(least, side) for side in batch[0].view.size)
+        """Estimate the flow of every distinct pair of pictures, in batches that span the clips.
+
+        Args:
+            batch: For each clip, the frames that `sample` asked for.
+
+        Returns:
+            For each clip, a function that gives its `Entry`.
+        """
         plans = [plan_steps(frames, self.settings["rate"]) for frames in batch]
-        pictures = [picture for plan in plans for picture in plan.pictures]
-        offsets = np.cumsum([0] + [len(plan.pictures) for plan in plans[:-1]])
-        pairs = np.concatenate([plan.pairs + n for plan, n in zip(plans, offsets, strict=True)])
+        pictures: list[Picture] = []
+        pairs: list[Indices] = []
+        for plan in plans:
+            pairs.extend(plan.pairs + len(pictures))
+            pictures.extend(plan.pictures)
 
-        def estimate(part: Sequence[Indices]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-            used, local = np.unique(part, return_inverse=True)
-            device = self.batcher.device
-            on_device = to_device([pictures[i] for i in used], device)
-            indices = torch.from_numpy(local.reshape(-1, 2)).to(device)
-            moved = self.network(on_device, indices, (height, width))
-            textured = _textured(on_device, moved.shape[2:])[indices].any(1)
-            return list(zip(moved.cpu().numpy(), textured.cpu().numpy(), strict=True))
+        size = self._working_size(batch[0].view)
+        width, height = size
+        bytes_each = self.network.working_bytes(height, width)
+        fields = iter(self.batcher.map(partial(self._estimate, pictures, size), pairs, bytes_each))
 
-        cost = self.network.working_bytes(height, width)
-        fields = iter(self.batcher.map(estimate, list(pairs), cost))
-        return [
-            partial(
-                self._entry, frames, plan, list(islice(fields, len(plan.pairs))), (width, height)
-            )
-            for frames, plan in zip(batch, plans, strict=True)
-        ]
+        results = []
+        for frames, plan in zip(batch, plans, strict=True):
+            clip_fields = list(islice(fields, len(plan.pairs)))
+            results.append(partial(self._entry, frames, plan, clip_fields, size))
+        return results
 
-    def _entry(
-        self, frames: Frames, plan: FlowSteps, found: list[Any], size: tuple[int, int]
-    ) -> Entry:
-        """Take each distinct pair's displacements (2, h, w) in pixels of `size`, and texture."""
-        moved, textured = (
-            np.stack([part[i] for i in plan.pair_of_step]) for part in zip(*found, strict=True)
-        )
-        clip, rate = frames.clip, self.settings["rate"]
+    def _working_size(self, view: View) -> Size:
+        if view.letterbox:
+            multiple = self._needs.side_multiple
+            side = round(self.settings["size"] / multiple) * multiple
+            return side, side
+        width, height = view.size
+        return max(self._needs.least_side, width), max(self._needs.least_side, height)
+
+    def _estimate(
+        self, pictures: Sequence[Picture], size: Size, pairs: Sequence[Indices]
+    ) -> list[_Field]:
+        # A picture ends one pair and begins the next, and goes to the device once.
+        used, renumbered = np.unique(pairs, return_inverse=True)
+        device_pictures = to_device([pictures[number] for number in used], self.batcher.device)
+        device_pairs = torch.from_numpy(renumbered.reshape(-1, 2)).to(self.batcher.device)
+        width, height = size
+        displacements = self.network(device_pictures, device_pairs, (height, width))
+        rows, columns = displacements.shape[2:]
+        textured = _textured(device_pictures, rows, columns)[device_pairs].any(1)
+        return list(map(_Field, displacements.cpu().numpy(), textured.cpu().numpy()))
+
+    def _entry(self, frames: Frames, plan: FlowSteps, fields: list[_Field], size: Size) -> Entry:
+        """Give each step its pair's field, in the units of the preset."""
+        clip = frames.clip
+        rate = self.settings["rate"]
+        motion = np.stack([fields[pair].displacement for pair in plan.pair_of_step])
+        textured = np.stack([fields[pair].textured for pair in plan.pair_of_step])
+
         region = frames.view.region(clip.size)
-        pixel = (np.array(region[2:]) - region[:2]) / size
+        to_frame_pixels = (np.array(region[2:]) - region[:2]) / size
         if clip.paper:
-            units, scale = "flow pixels a step", pixel * rate
+            units = "flow pixels a step"
+            to_pixels_a_second = to_frame_pixels * rate
         else:
-            units, scale = "frame pixels a second", np.ones(2)
-            moved *= (pixel / plan.seconds[:, None]).astype(np.float32)[:, :, None, None]
-        moved[plan.gaps] = 0
-        most = float(np.finfo(np.float16).max)
-        attrs = {
+            units = "frame pixels a second"
+            to_pixels_a_second = np.ones(2)
+            to_velocity = (to_frame_pixels / plan.seconds[:, None]).astype(np.float32)
+            motion *= to_velocity[:, :, None, None]
+        motion[plan.gaps] = 0
+
+        attributes: ClipAttributes = {
             **clip.header,
             "axes": ["step", "uv", "y", "x"],
             "units": units,
             "rate": rate,
             "region": region,
-            "to_pixels_a_second": scale.tolist(),
+            "to_pixels_a_second": to_pixels_a_second.tolist(),
             "gaps": np.flatnonzero(plan.gaps).tolist(),
             "textured": pack_mask(textured),
         }
         if plan.spans.max() > _LONG_STEP / rate:
-            attrs["spans"] = plan.spans.round(3).tolist()
-        return Entry(attrs, torch.from_numpy(moved).clamp_(-most, most).half().numpy())
+            attributes["spans"] = plan.spans.round(3).tolist()
+        finite = torch.from_numpy(motion).clamp_(-_FLOAT16_MAX, _FLOAT16_MAX)
+        return Entry(attributes, finite.half().numpy())
+
+
+def _textured(pictures: Tensor, rows: int, columns: int) -> Tensor:
+    """Mark the cells of the flow field that have slopes in two directions, which fix a motion."""
+    grey = pictures[..., _GREEN] if pictures.dim() == 4 else pictures
+    grey = pool_by_area(grey[:, None].float(), (rows, columns))
+    dy, dx = torch.gradient(grey, dim=(2, 3))
+    # Each cell's structure tensor, whose smaller eigenvalue is the slope in the weaker direction.
+    products = F.pad(torch.cat([dx * dx, dy * dy, dx * dy], 1), (0, CELL, 0, CELL))
+    xx, yy, xy = F.avg_pool2d(products, CELL)[..., :-1, :-1].unbind(1)
+    smaller_eigenvalue = (xx + yy) / 2 - torch.hypot((xx - yy) / 2, xy)
+    return smaller_eigenvalue > _LEAST_TEXTURE
 
 
 def flow(
-    inputs: Sequence[StrPath],
+    inputs: Paths,
     output: StrPath,
-    settings: Json | None = None,
+    settings: GivenSettings | None = None,
     options: RunOptions | None = None,
 ) -> None:
-    """Write each clip's flow to a store."""
-    runner = Runner("flow", inputs, options or RunOptions())
-    settings = runner.settings(settings, "flow")
-    runner.store(FlowStep(settings["flow"], runner.options.device), settings, output)
+    """Write each clip's optical flow to a store, skipping the clips that it already has.
+
+    Args:
+        inputs: One path or many: video files, folders of them, or frames stores.
+        output: The store, such as flow.zarr.
+        settings: What differs from the preset, as in `{"flow": {"rate": 10}}`.
+        options: How the job runs. Its reporter gets the inputs that are rejected.
+
+    Raises:
+        UsageError: An input does not exist, or a setting is out of range.
+        EngageError: An input holds no video, or the output was made with other settings.
+    """
+    runner = Runner("flow", as_paths(inputs), options or RunOptions())
+    resolved = runner.settings(settings, "flow")
+    runner.store(FlowStep(resolved["flow"], runner.options.device), resolved, output)
