@@ -3,33 +3,24 @@
 import sys
 from pathlib import Path
 
-import zarr
-
-from engage_cli.formats.labels import LabelSource
-from engage_cli.learning.study import Design
-from engage_cli.steps.extract import extract
-from engage_cli.workflows.crossval import cross_validate
-from engage_cli.workflows.predict import predict
-from engage_cli.workflows.train import train
+import engage_cli as engage
 
 
 def main(videos, labels, group, output, new_video):
-    features, model = Path(output, "features"), Path(output, "model.engage")
-    extract([videos], features)
+    """Score a model on labelled clips, train it, and follow a new lesson with it."""
+    features = engage.extract(videos, Path(output, "features"))
 
-    design = Design(LabelSource([Path(labels)]), group=group)
-    metrics = cross_validate([features], Path(output, "cv"), design)
+    metrics = engage.cv(features, Path(output, "cv"), labels=labels, group=group)
     print("balanced accuracy", metrics["balanced_accuracy"]["pooled"])
 
-    train([features], model, design)
-    for line in predict(model, [new_video]):
-        print(line["clip"], line["label"], line["probabilities"])
+    model = engage.train(features, Path(output, "model.engage"), labels=labels, group=group)
+    timeline = engage.run(new_video, Path(output, "lesson"), model=model)
 
-    # The stores are plain zarr.
-    for name, node in zarr.open(features / "tubes.zarr", mode="r").members(max_depth=None):
-        if isinstance(node, zarr.Array):
-            print(name, dict(zip(node.attrs["axes"], node.shape, strict=True)))
-            break
+    windows = engage.read_timeline(timeline)
+    print(windows[["clip", "people", "label", "level"]])
+
+    students = engage.read_timeline(timeline, by="student")
+    print(students.groupby("student")[["movement", "stillness"]].mean())
 
 
 if __name__ == "__main__":

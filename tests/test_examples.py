@@ -78,7 +78,7 @@ def test_the_python_script(study, quick, capsys):
         "set/videos", "labels.csv", "subject", "out", blocks("new.mp4", 21)
     )
     said = capsys.readouterr().out
-    assert "new@000010 " in said and "'student': 2" in said
+    assert "balanced accuracy" in said and "new@000010 " in said and "stillness" in said
 
 
 def test_the_commands_for_the_public_datasets(study):

@@ -1,8 +1,13 @@
+"""`engage adapt`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from engage_cli.cli import learning_flags as flags
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import modelling
+from engage_cli.library.keywords import DesignKeywords, MethodKeywords
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -11,9 +16,9 @@ engage adapt webcam-faces/ --target class-faces/ --arch resnet18 --method jan -o
 """
 
 
-@shared.command("device", "fps", "skip_bad", design=flags.design_flags, training=flags.method_flags)
+@command("device", "fps", "skip_bad", design=flags.DESIGN, training=flags.METHOD)
 def adapt(
-    run: RunOptions,
+    options: RunOptions,
     source: flags.FeaturePaths,
     target: Annotated[
         list[Path], shared.option(metavar="PATH", help="Unlabelled input of the same kind.")
@@ -21,12 +26,12 @@ def adapt(
     output: Annotated[
         Path, shared.output("MODEL", "The model to write. Its report lies beside it.")
     ],
-    design: Any,
-    training: Any,
+    design: DesignKeywords,
+    training: MethodKeywords,
     method: Annotated[
         str,
         shared.option(metavar="NAME", help="coral (the default), standardise, jan or wasserstein."),
-    ] = "coral",
+    ] = modelling.DEFAULT_ADAPTATION,
     target_labels: Annotated[
         list[Path] | None,
         shared.option(metavar="TABLE", help="Only to score before and after. They steer nothing."),
@@ -38,7 +43,15 @@ def adapt(
     standardise and coral work on a frozen backbone, and jan and wasserstein train it.
     """
     from engage_cli.report.adapt_report import summary_text
-    from engage_cli.workflows.adapt import adapt
 
-    found = adapt(source, target, output, design, training, run, method, target_labels or ())
-    shared.print_rows(summary_text(found))
+    findings = modelling.adapt(
+        source,
+        output,
+        target=target,
+        method=method,
+        target_labels=target_labels,
+        options=options,
+        **design,
+        **training,
+    )
+    shared.print_rows(summary_text(findings))

@@ -1,7 +1,13 @@
+"""`engage agree`."""
+
 from pathlib import Path
 from typing import Annotated
 
+from engage_cli.cli import learning_flags as flags
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import labelling
+from engage_cli.library.arguments import STANDARD_STREAM
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +16,9 @@ engage agree a.csv b.xlsx --classes low,mid,high -o majority.csv --json agreemen
 """
 
 
-@shared.command("skip_bad")
+@command("skip_bad")
 def agree(
-    run: RunOptions,
+    options: RunOptions,
     tables: Annotated[
         list[Path],
         shared.argument("TABLE...", "Labels with a rater column, or a table for each rater."),
@@ -20,28 +26,15 @@ def agree(
     output: Annotated[
         Path | None, shared.output("TABLE", "Write the majority labels here, or with - to stdout.")
     ] = None,
-    json: Annotated[
-        Path | None,
-        shared.option("--json", metavar="FILE", help="Also write the findings as JSON."),
-    ] = None,
-    classes: Annotated[
-        str | None,
-        shared.option(metavar="A,B,...", help="The classes of an ordinal scale, lowest first."),
-    ] = None,
+    json: shared.Findings = None,
+    classes: flags.Classes = None,
     weights: Annotated[
         str | None,
         shared.option(metavar="KIND", help="quadratic (the default on a scale), linear or none."),
     ] = None,
-    map: Annotated[
-        list[str] | None,
-        shared.option(metavar="OLD=NEW,...", help="Rename or merge classes. OLD= drops a class."),
-    ] = None,
-    label_column: Annotated[
-        str | None, shared.option(metavar="NAME", help="The column that holds the label.")
-    ] = None,
-    clip_column: Annotated[
-        str | None, shared.option(metavar="NAME", help="The column that names the clip.")
-    ] = None,
+    map: flags.Map = None,
+    label_column: flags.LabelColumn = None,
+    clip_column: flags.ClipColumn = None,
     window: Annotated[
         int | None,
         shared.option(
@@ -54,28 +47,22 @@ def agree(
     Prints the weighted Cohen's kappa of each pair of raters, and Fleiss' kappa of all. Ties are
     named and left out of the majority labels; `engage label --resolve` settles them.
     """
-    from engage_cli.formats import extensions, lines
-    from engage_cli.formats.csv_out import csv_text
-    from engage_cli.formats.labels import LabelSource
-    from engage_cli.labels.classes import parse_mapping
-    from engage_cli.runtime.files import refuse_input_as_output
-    from engage_cli.workflows.agree import agree, describe_agreement, is_majority_table
+    from engage_cli.workflows.agree import describe_agreement
 
-    extensions.check_extension(output, extensions.TABLE)
-    extensions.check_extension(json, extensions.OBJECT)
-    if output:
-        refuse_input_as_output(output, tables)
-        lines.refuse_foreign(output, is_majority_table, "a table from agree")
-    if json:
-        lines.refuse_foreign(json, lambda path: lines.first_kind(path) == "agreement", "from agree")
-    order = [name for name in (classes or "").split(",") if name.strip()]
-    source = LabelSource(tables, label_column, clip_column, parse_mapping(map or []), order)
-    found = agree(source, weights, window, run)
-    if output:
-        lines.write_text([csv_text(found.table)], output)
-    if json:
-        lines.write_text([lines.dumps(found.findings)], json)
-    if "-" in (str(output), str(json)):
-        run.reporter.note("\n".join(describe_agreement(found.findings)))
+    agreement = labelling.agree(
+        tables,
+        output,
+        json=json,
+        classes=classes,
+        weights=weights,
+        map=map,
+        label_column=label_column,
+        clip_column=clip_column,
+        window=window,
+        options=options,
+    )
+    rows = describe_agreement(agreement.findings)
+    if STANDARD_STREAM in (output, json):
+        options.reporter.note("\n".join(rows))
     else:
-        shared.print_rows(describe_agreement(found.findings))
+        shared.print_rows(rows)

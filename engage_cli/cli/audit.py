@@ -1,9 +1,15 @@
-from dataclasses import replace
+"""`engage audit`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from engage_cli.cli import learning_flags as flags
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import looking
+from engage_cli.library.arguments import STANDARD_STREAM
+from engage_cli.library.design import DEFAULT_FOLDS
+from engage_cli.library.keywords import DesignKeywords
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -12,22 +18,19 @@ engage audit features/ --labels labels.csv --group subject --json audit.json -o 
 """
 
 
-@shared.command("fps", "skip_bad", design=flags.design_flags)
+@command("fps", "skip_bad", design=flags.DESIGN)
 def audit(
-    run: RunOptions,
+    options: RunOptions,
     inputs: Annotated[
         list[Path], shared.argument("INPUT...", "Videos or folders of them, or stores of features.")
     ],
-    design: Any,
+    design: DesignKeywords,
     output: Annotated[
         Path | None, shared.output("TABLE", "Write the groups here, and the findings to stdout.")
     ] = None,
-    json: Annotated[
-        Path | None,
-        shared.option("--json", metavar="FILE", help="Also write the findings as JSON."),
-    ] = None,
+    json: shared.Findings = None,
     window: shared.Window = None,
-    folds: flags.Folds = 5,
+    folds: flags.Folds = DEFAULT_FOLDS,
     seed: flags.Seed = 0,
 ) -> None:
     """Find clips that belong together, and what inflates a score.
@@ -36,21 +39,14 @@ def audit(
     Reports how much the official split, folds by --group and random folds leak, and whether frame
     rate, size, length or codec alone predicts the label.
     """
-    from engage_cli.formats import extensions, lines
-    from engage_cli.formats.csv_out import csv_text
-    from engage_cli.workflows.audit import audit, describe_audit, is_groups_table
+    from engage_cli.workflows.audit import describe_audit
 
-    extensions.check_extension(output, extensions.TABLE)
-    extensions.check_extension(json, extensions.OBJECT)
-    if output:
-        lines.refuse_foreign(output, is_groups_table, "a table from audit")
-    if json:
-        lines.refuse_foreign(json, lambda path: lines.first_kind(path) == "audit", "an audit")
-    found = audit(inputs, replace(design, folds=folds), {"window": window}, seed, run)
-    lines.write_text([csv_text(found.table())], output)
-    if json:
-        lines.write_text([lines.dumps(found.findings)], json)
-    if output and str(output) != "-":
-        shared.print_rows(describe_audit(found.findings))
+    table = output or STANDARD_STREAM
+    result = looking.audit(
+        inputs, table, json=json, window=window, folds=folds, seed=seed, options=options, **design
+    )
+    rows = describe_audit(result.findings)
+    if table == STANDARD_STREAM:
+        options.reporter.warn("\n".join(rows))
     else:
-        run.reporter.warn("\n".join(describe_audit(found.findings)))
+        shared.print_rows(rows)

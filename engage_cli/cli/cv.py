@@ -1,9 +1,14 @@
-from dataclasses import replace
+"""`engage cv`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from engage_cli.cli import learning_flags as flags
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import modelling
+from engage_cli.library.design import DEFAULT_FOLDS, DEFAULT_SPLIT
+from engage_cli.library.keywords import DesignKeywords, MethodKeywords
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -13,15 +18,15 @@ engage cv faces/ --labels labels.csv --group subject --arch vit,swin --freeze -o
 """
 
 
-@shared.command("device", "fps", "skip_bad", design=flags.design_flags, methods=flags.methods_flags)
+@command("device", "fps", "skip_bad", design=flags.DESIGN, methods=flags.METHOD)
 def cv(
-    run: RunOptions,
+    options: RunOptions,
     features: flags.FeaturePaths,
     output: Annotated[Path, shared.output("FOLDER", "Where the results go.")],
-    design: Any,
-    methods: Any,
-    split: flags.Split = "grouped",
-    folds: flags.Folds = 5,
+    design: DesignKeywords,
+    methods: MethodKeywords,
+    split: flags.Split = DEFAULT_SPLIT,
+    folds: flags.Folds = DEFAULT_FOLDS,
     ablate: Annotated[
         bool,
         shared.option(
@@ -37,11 +42,18 @@ def cv(
     Early stopping never sees the test fold. Running again resumes at the unfinished fold.
     """
     from engage_cli.report.tables import summary_text
-    from engage_cli.workflows.crossval import cross_validate
 
-    design, run = replace(design, split=split, folds=folds), replace(run, ray=ray)
-    metrics = cross_validate(
-        features, output, design, methods[0], run, ablate, shared.command_line(), methods[1:]
+    metrics = modelling.cv(
+        features,
+        output,
+        split=split,
+        folds=folds,
+        ablate=ablate,
+        command=shared.command_line(),
+        ray=ray,
+        options=options,
+        **design,
+        **methods,
     )
     shared.print_rows(summary_text(metrics))
-    run.reporter.note(f"cv: the report is {output / 'report.html'}")
+    options.reporter.note(f"cv: the report is {output / 'report.html'}")

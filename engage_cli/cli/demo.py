@@ -1,7 +1,11 @@
+"""`engage demo`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import lessons
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,12 +14,12 @@ engage demo -o /tmp/demo
 """
 
 
-@shared.command("device")
+@command("device")
 def demo(
-    run: RunOptions,
-    output: Annotated[Path, shared.output("FOLDER", "Where to work. Default: engage-demo.")] = Path(
-        "engage-demo"
-    ),
+    options: RunOptions,
+    output: Annotated[
+        Path, shared.output("FOLDER", "Where to work. Default: engage-demo.")
+    ] = lessons.DEMO_FOLDER,
     seed: Annotated[int, shared.option(metavar="N", help="Draws other classrooms.")] = 0,
 ) -> None:
     """Run the whole job on a small synthetic classroom set.
@@ -23,8 +27,4 @@ def demo(
     Draws the clips, runs extract, cv, train and run on them with the real networks, and shows
     the commands for your own video. Its scores say nothing about real classrooms.
     """
-    from engage_cli.formats.extensions import FOLDER, check_extension
-    from engage_cli.workflows.demo import demo
-
-    check_extension(output, FOLDER)
-    shared.print_rows(demo(output, seed, run))
+    shared.print_rows(lessons.demo_rows(output, seed, options))

@@ -1,6 +1,9 @@
-from typing import Any
+"""`engage detect`."""
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library.step_flags import DETECT_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -9,19 +12,19 @@ engage detect clips/ --rate 2 | engage track > tracks.jsonl
 """
 
 
-@shared.command(
+@command(
     "device",
     "shard",
     "fps",
     "skip_bad",
-    settings=step_flags.settings_flags("preset", "window", "detect"),
+    settings=step_flags.settings_bundle(DETECT_FLAGS),
 )
 def detect(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: shared.LinesOut = None,
     *,
-    settings: Any,
+    settings: GivenSettings,
 ) -> None:
     """Find the people in each clip.
 
@@ -31,4 +34,4 @@ def detect(
     from engage_cli.formats.lines import write_lines
     from engage_cli.steps.detect import detect
 
-    write_lines(detect(videos, settings, run), output, "detections")
+    write_lines(detect(videos, settings, options), output, "detections")

@@ -1,6 +1,10 @@
-from typing import Any
+"""`engage embed-scene`."""
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library import single_steps
+from engage_cli.library.step_flags import SCENE_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -9,26 +13,24 @@ engage embed-scene clips/ -o vit.zarr --model google/vit-base-patch16-224
 """
 
 
-@shared.command(
+@command(
     "device",
     "shard",
     "overwrite",
     "fps",
     "skip_bad",
-    settings=step_flags.settings_flags("preset", "window", "scene"),
+    settings=step_flags.settings_bundle(SCENE_FLAGS),
 )
 def embed_scene(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: shared.StoreOut,
     *,
-    settings: Any,
+    settings: GivenSettings,
 ) -> None:
     """Embed the whole picture with a frozen backbone.
 
     Stores an array (frame, token, feature) for each clip: the whole picture's token, and from an
     image model a coarse grid of patches.
     """
-    from engage_cli.steps.scene import embed_scene
-
-    embed_scene(videos, output, settings, run)
+    single_steps.embed_scene(videos, output, settings=settings, options=options)

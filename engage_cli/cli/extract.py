@@ -1,11 +1,14 @@
-from dataclasses import replace
+"""`engage extract`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from engage_cli.cli import shared, step_flags
-from engage_cli.runtime.errors import UsageError
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library import features
+from engage_cli.library.step_flags import EXTRACT_FLAGS
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import EXTRACT, FURTHER
 
 EXAMPLES = """
 engage extract clips/ -o features/
@@ -15,22 +18,22 @@ engage extract clips/ -o features/ --ray local
 """
 
 
-@shared.command(
+@command(
     "device",
     "shard",
     "overwrite",
     "fps",
     "skip_bad",
-    settings=step_flags.settings_flags("preset", "window", *EXTRACT, *FURTHER, prefix=True),
+    settings=step_flags.settings_bundle(EXTRACT_FLAGS),
 )
 def extract(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
     with_: step_flags.With = None,
     ray: shared.Ray = None,
     *,
-    settings: Any,
+    settings: GivenSettings,
 ) -> None:
     """Make every feature from one decode.
 
@@ -38,9 +41,4 @@ def extract(
     would. cv, train and predict take the folder. Running again skips the clips that are done.
     The steps of --with share a second decode, once the tracks are known.
     """
-    from engage_cli.steps.extract import extract
-
-    kinds = ["tubes", "scene", *step_flags.further_steps(with_)]
-    if idle := [step for step in FURTHER if step in settings and step not in kinds]:
-        raise UsageError(f"The flags of {idle[0]} need --with {idle[0]}.")
-    extract(videos, output, settings, replace(run, ray=ray), kinds)
+    features.extract(videos, output, with_=with_, ray=ray, settings=settings, options=options)

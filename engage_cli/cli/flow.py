@@ -1,6 +1,10 @@
-from typing import Any
+"""`engage flow`."""
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library import single_steps
+from engage_cli.library.step_flags import FLOW_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -9,25 +13,23 @@ engage flow clips/ -o raft.zarr --method raft-small --size 128
 """
 
 
-@shared.command(
+@command(
     "device",
     "shard",
     "overwrite",
     "fps",
     "skip_bad",
-    settings=step_flags.settings_flags("preset", "window", "flow"),
+    settings=step_flags.settings_bundle(FLOW_FLAGS),
 )
 def flow(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: shared.StoreOut,
     *,
-    settings: Any,
+    settings: GivenSettings,
 ) -> None:
     """Compute dense optical flow.
 
     Stores an array (step, uv, y, x) for each clip. Running again skips the clips that are done.
     """
-    from engage_cli.steps.flow import flow
-
-    flow(videos, output, settings, run)
+    single_steps.flow(videos, output, settings=settings, options=options)

@@ -1,7 +1,12 @@
+"""`engage histogram`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import keywords, track_steps
+from engage_cli.library.arguments import STANDARD_STREAM
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +15,9 @@ engage histogram actions.jsonl --features features/ --target camera --seconds 60
 """
 
 
-@shared.command("shard", "skip_bad")
+@command("shard", "skip_bad")
 def histogram(
-    run: RunOptions,
+    options: RunOptions,
     files: shared.LinesIn = None,
     output: shared.LinesOut = None,
     features: Annotated[
@@ -21,16 +26,17 @@ def histogram(
     ] = None,
     target: shared.Target = None,
     seconds: Annotated[
-        int, shared.option(metavar="N", min=1, max=7200, help="The period. Default: 120.")
-    ] = 120,
+        int,
+        shared.option(metavar="N", within=keywords.PeriodSeconds, help="The period. Default: 120."),
+    ] = track_steps.PERIOD_SECONDS,
 ) -> None:
     """Count each student's actions and gaze for every two minutes.
 
     Reads the predictions of a posec3d model, from predict or cv. train, cv and predict take the
     file that it writes.
     """
-    from engage_cli.formats.lines import read_lines, write_lines
-    from engage_cli.steps.histogram import histogram
+    from engage_cli.formats.lines import write_lines
 
-    lines = read_lines(files or [], "predictions", allow_empty=bool(run.shard))
-    write_lines(histogram(lines, features or (), target, seconds, run), output, "histogram")
+    predictions = files or [STANDARD_STREAM]
+    lines = track_steps.histogram_lines(predictions, features or [], target, seconds, options)
+    write_lines(lines, output, "histogram")

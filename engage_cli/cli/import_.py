@@ -1,7 +1,11 @@
+"""`engage import`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import features
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +14,9 @@ engage import marlin/ -o features/embedding.zarr --name marlin-large
 """
 
 
-@shared.command("shard", "overwrite", "skip_bad")
+@command("shard", "overwrite", "skip_bad")
 def import_(
-    run: RunOptions,
+    options: RunOptions,
     files: Annotated[
         list[Path], shared.argument("FILE...", "OpenFace CSVs, or .npy or .pt arrays; or folders.")
     ],
@@ -21,13 +25,11 @@ def import_(
     name: Annotated[
         str,
         shared.option(metavar="TEXT", help="Whose embeddings they are. A model takes only these."),
-    ] = "embedding",
+    ] = features.EMBEDDING_NAME,
 ) -> None:
     """Make a store of what other tools measured.
 
     CSVs of OpenFace 1 or 2 give a face store, with failed rows masked. Arrays of (features) or
     (steps, features), one for each clip, give an embedding store. Ids come from the files' paths.
     """
-    from engage_cli.steps.imports import import_files
-
-    import_files(files, output, {"window": window}, run, name)
+    features.import_(files, output, window=window, name=name, options=options)

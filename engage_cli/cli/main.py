@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from engage_cli import __version__
-from engage_cli.cli.help import COMMANDS, Command, Group
+from engage_cli.cli.help import COMMAND_NAMES, Command, Group
 from engage_cli.runtime.process import tune_process
 
 EXAMPLES = """
@@ -55,14 +55,28 @@ def engage(
     """
 
 
-for _name in (name for names in COMMANDS.values() for name in names):
-    _own = _name.replace("-", "_") + "_" * iskeyword(_name)
-    _module = import_module(f"engage_cli.cli.{_own}")
-    app.command(_name, cls=Command, epilog=_module.EXAMPLES)(getattr(_module, _own))
+def _add_commands() -> None:
+    """Each command has a file of its name, with its `EXAMPLES` and a handler of that name."""
+    for name in COMMAND_NAMES:
+        identifier = name.replace("-", "_")
+        if iskeyword(identifier):
+            identifier += "_"
+        module = import_module(f"engage_cli.cli.{identifier}")
+        app.command(name, cls=Command, epilog=module.EXAMPLES)(getattr(module, identifier))
+
+
+_add_commands()
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
-    """Run a command in this process, and return its exit status."""
+    """Run a command in this process.
+
+    Args:
+        arguments: The words after `engage`. By default those of this process.
+
+    Returns:
+        The exit status.
+    """
     try:
         app(args=arguments, prog_name="engage")
     except SystemExit as done:
@@ -71,6 +85,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
+    """Run the command that this process was started with, and end the process."""
     tune_process()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,7 +1,11 @@
+"""`engage measure`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.library.arguments import further_steps
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +14,9 @@ engage measure lesson.mp4 --exclude 0,0,0.3,1 --exclude 7 | jq -r '[.start, .peo
 """
 
 
-@shared.command("device", "shard", "fps", "skip_bad")
+@command("device", "shard", "fps", "skip_bad")
 def measure(
-    run: RunOptions,
+    options: RunOptions,
     inputs: Annotated[
         list[Path], shared.argument("INPUT...", "Features from extract or run, stores, or videos.")
     ],
@@ -32,5 +36,5 @@ def measure(
     """
     from engage_cli.workflows.lesson import measure_inputs, write_timeline
 
-    lines = measure_inputs(inputs, exclude or (), run, target, step_flags.further_steps(with_))
+    lines = measure_inputs(inputs, exclude or (), options, target, further_steps(with_))
     write_timeline(lines, output)

@@ -1,7 +1,11 @@
+"""`engage merge`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import features
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +14,9 @@ engage merge flow0.zarr flow1.zarr -o flow.zarr
 """
 
 
-@shared.command()
+@command()
 def merge(
-    run: RunOptions,
+    options: RunOptions,
     inputs: Annotated[
         list[Path], shared.argument("PART...", "Stores of one kind, or folders of features.")
     ],
@@ -30,6 +34,4 @@ def merge(
     Clips are linked, or copied across file systems, and the output appears only once it is whole.
     The inputs stay as they are. Lines need no merging: join them with cat.
     """
-    from engage_cli.formats.merge import merge
-
-    merge(inputs, output, overwrite, partial, run.reporter)
+    features.merge(inputs, output, partial=partial, overwrite=overwrite, options=options)

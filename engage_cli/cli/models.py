@@ -1,6 +1,11 @@
+"""`engage models`."""
+
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import looking
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -9,9 +14,9 @@ engage models --download
 """
 
 
-@shared.command()
+@command()
 def models(
-    run: RunOptions,
+    options: RunOptions,
     names: Annotated[
         list[str] | None, shared.argument("[NAME]...", "Models to list or download.")
     ] = None,
@@ -28,14 +33,19 @@ def models(
     A file or folder in $ENGAGE_MODELS is used first. Otherwise weights come once from their
     publisher, into the caches under $HF_HOME and $TORCH_HOME. Nothing else uses the network.
     """
-    from engage_cli.runtime.weights import KNOWN, weights_of
-    from engage_cli.steps.settings import models_of
-
-    wanted = names or (models_of(preset) if preset or download else list(KNOWN))
     rows = [("model", "used by", "licence", "state")]
-    for weights in map(weights_of, wanted):
-        path = weights.fetch() if download else weights.find()
-        missing = f"not downloaded ({weights.file})" if weights.file else "not downloaded"
-        rows.append((weights.name, weights.use, weights.licence, str(path or missing)))
-    widths = [max(len(row[column]) for row in rows) for column in range(3)] + [0]
-    shared.print_rows("  ".join(map(str.ljust, row, widths)) for row in rows)
+    for model in looking.models(names, download=download, preset=preset, options=options):
+        rows.append((model["name"], model["used_by"], model["licence"], _state(model)))
+    shared.print_rows(_aligned(rows))
+
+
+def _state(model: looking.PretrainedModel) -> str:
+    if model["path"]:
+        return str(model["path"])
+    return f"not downloaded ({model['file']})" if model["file"] else "not downloaded"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()

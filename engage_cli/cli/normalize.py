@@ -1,7 +1,12 @@
+"""`engage normalize`."""
+
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library.step_flags import NORMALIZE_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +15,9 @@ engage normalize raw/ -o clips.zarr --preset paper
 """
 
 
-@shared.command("shard", "overwrite", "fps", "skip_bad")
+@command("shard", "overwrite", "fps", "skip_bad")
 def normalize(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: Annotated[
         Path, shared.output("PATH", "A folder for MP4s, or a name ending in .zarr for frames.")
@@ -34,13 +39,11 @@ def normalize(
     rejects it if its timestamps have a gap of over 2 s. Other commands read raw video too, so
     this step is optional.
     """
-    from contextlib import suppress
-
     from engage_cli.formats.lines import write_lines
     from engage_cli.steps.normalize import normalize
 
-    settings = {"preset": preset, "normalize": {"rate": rate, "size": size}}
-    manifest = normalize(videos, output, settings, run)
+    settings = NORMALIZE_FLAGS.settings({"preset": preset, "rate": rate, "size": size})
+    manifest = normalize(videos, output, settings, options)
     with suppress(BrokenPipeError):
         write_lines(manifest, None, "manifest")
     for _ in manifest:  # The clips are the job, whether or not anyone reads the manifest.

@@ -1,6 +1,11 @@
-from typing import Any
+"""`engage pose`."""
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library import track_steps
+from engage_cli.library.arguments import STANDARD_STREAM
+from engage_cli.library.step_flags import POSE_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -9,21 +14,24 @@ engage pose features/tracks.jsonl -o rcnn.zarr --model keypoint-rcnn
 """
 
 
-@shared.command(
-    "device", "shard", "overwrite", "skip_bad", settings=step_flags.settings_flags("pose")
+@command(
+    "device", "shard", "overwrite", "skip_bad", settings=step_flags.settings_bundle(POSE_FLAGS)
 )
 def pose(
-    run: RunOptions,
+    options: RunOptions,
     output: shared.StoreOut,
     files: shared.LinesIn = None,
     video: step_flags.TrackedVideo = None,
     partial: shared.Partial = False,
     *,
-    settings: Any,
+    settings: GivenSettings,
 ) -> None:
     """Find each track's upper-body keypoints.
 
     Stores an array (student, step, channel) for each clip, with x, y and confidence of the nose,
     eyes, ears, shoulders, elbows and wrists. blazepose needs the extra `pose`.
     """
-    step_flags.run_track_step("pose", settings, files, video, output, run, partial)
+    tracks = files or STANDARD_STREAM
+    track_steps.pose(
+        tracks, output, video=video, partial=partial, settings=settings, options=options
+    )

@@ -1,7 +1,10 @@
+"""`engage predict`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +13,9 @@ engage predict model.engage features/ | jq -r '[.clip, .label] | @tsv'
 """
 
 
-@shared.command("device", "shard", "fps", "skip_bad")
+@command("device", "shard", "fps", "skip_bad")
 def predict(
-    run: RunOptions,
+    options: RunOptions,
     model: Annotated[Path, shared.argument("MODEL", "A model file from train.")],
     inputs: Annotated[
         list[Path], shared.argument("INPUT...", "Videos, images or folders of them, or features.")
@@ -29,4 +32,4 @@ def predict(
     from engage_cli.formats.lines import write_lines
     from engage_cli.workflows.predict import predict
 
-    write_lines(predict(model, inputs, run), output, "predictions")
+    write_lines(predict(model, inputs, options), output, "predictions")

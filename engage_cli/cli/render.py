@@ -1,7 +1,11 @@
+"""`engage render`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import keywords, lessons
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,21 +14,22 @@ engage render clip.mp4 --model model.engage --style edges -o check.mp4
 """
 
 
-@shared.command("device", "fps", "skip_bad")
+@command("device", "fps", "skip_bad")
 def render(
-    run: RunOptions,
+    options: RunOptions,
     input: Annotated[Path, shared.argument("INPUT", "A video, or a folder from run or extract.")],
     output: Annotated[Path, shared.output("FILE", "The MP4 to write.")],
     model: shared.ModelFile = None,
     style: Annotated[
         str, shared.option(metavar="NAME", help="pixelate (the default), or edges: outlines only.")
-    ] = "pixelate",
+    ] = lessons.DEFAULT_STYLE,
     recording: Annotated[
         str | None, shared.option(metavar="ID", help="Which one, if the folder holds several.")
     ] = None,
     start: Annotated[str, shared.option(metavar="TIME", help="In seconds or h:mm:ss.")] = "0",
     seconds: Annotated[
-        float | None, shared.option(metavar="N", min=0.1, help="How much. Default: all.")
+        float | None,
+        shared.option(metavar="N", within=keywords.RenderedSeconds, help="How much. Default: all."),
     ] = None,
 ) -> None:
     """Write a video for checking the pipeline, with nobody recognisable.
@@ -32,9 +37,13 @@ def render(
     Draws boxes, the timeline's ids, the flow in each box, and with a model the attention and the
     level. The whole picture is obscured, since undetected people have faces too. It has no sound.
     """
-    from engage_cli.formats.table import parse_seconds
-    from engage_cli.workflows.render import render
-
-    first = parse_seconds(start, "--start")
-    span = first, first + (seconds or float("inf"))
-    render(input, output, model, style, recording, span, run)
+    lessons.render(
+        input,
+        output,
+        model=model,
+        style=style,
+        recording=recording,
+        start=start,
+        seconds=seconds,
+        options=options,
+    )

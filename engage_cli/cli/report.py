@@ -1,7 +1,12 @@
+"""`engage report`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import lessons
+from engage_cli.library.arguments import STANDARD_STREAM
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +15,9 @@ engage report monday/ tuesday/ --video recordings/ -o week.html
 """
 
 
-@shared.command()
+@command()
 def report(
-    run: RunOptions,
+    options: RunOptions,
     timelines: Annotated[
         list[Path] | None,
         shared.argument("[TIMELINE]...", "Timelines, or folders from run. With none, stdin."),
@@ -29,6 +34,10 @@ def report(
     It has the timeline, the longest low and high stretches, a seat map, a heat map of students by
     time, and for several lessons a comparison. It holds no frames or faces.
     """
-    from engage_cli.workflows.lesson_page import report
-
-    report(timelines or [], output, video or [], run.reporter, partial)
+    lessons.report(
+        timelines or STANDARD_STREAM,
+        output or STANDARD_STREAM,
+        video=video,
+        partial=partial,
+        options=options,
+    )

@@ -1,7 +1,11 @@
+"""`engage run`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.library import lessons
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,9 +14,9 @@ engage run recordings/ -o lessons/ --model model.engage --exclude unseated
 """
 
 
-@shared.command("device", "overwrite", "fps", "skip_bad")
+@command("device", "overwrite", "fps", "skip_bad")
 def run(
-    run: RunOptions,
+    options: RunOptions,
     videos: shared.Videos,
     output: Annotated[Path, shared.output("FOLDER", "The folder to write or to continue.")],
     model: shared.ModelFile = None,
@@ -28,7 +32,13 @@ def run(
     level. With one it gains the level and its uncertainty. Running again skips what is done,
     and keeps the earlier flags. --exclude none, --model none and --target auto drop them.
     """
-    from engage_cli.workflows.lesson import run_lessons
-
-    further = step_flags.further_steps(with_)
-    run_lessons(videos, output, model, exclude or (), {"window": window}, run, target, further)
+    lessons.run(
+        videos,
+        output,
+        model=model,
+        with_=with_,
+        exclude=exclude,
+        target=target,
+        window=window,
+        options=options,
+    )

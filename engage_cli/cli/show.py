@@ -1,7 +1,11 @@
+"""`engage show`."""
+
 from pathlib import Path
 from typing import Annotated
 
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library.arguments import STANDARD_STREAM
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -11,9 +15,9 @@ engage show tracks.jsonl --clips
 """
 
 
-@shared.command()
+@command()
 def show(
-    run: RunOptions,
+    options: RunOptions,
     paths: Annotated[
         list[Path] | None,
         shared.argument("[PATH]...", "Stores, features, lines or models. With none, stdin."),
@@ -23,4 +27,5 @@ def show(
     """Say what a store, a stream of lines or a model holds."""
     from engage_cli.workflows.show import describe
 
-    shared.print_rows(row for path in paths or [Path("-")] for row in describe(path, clips))
+    for path in paths or [STANDARD_STREAM]:
+        shared.print_rows(describe(path, clips))

@@ -1,15 +1,13 @@
-"""The flags of each step, which `extract` takes too, with a prefix where names would clash."""
+"""The flags of each step, with their help. `library/step_flags.py` names them."""
 
-from collections.abc import Callable
-from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 
+from engage_cli.cli.handler import Bundle, flag
 from engage_cli.cli.shared import Preset, Window, option
-from engage_cli.formats.common import Json
-from engage_cli.runtime.errors import UsageError, some
-from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import FURTHER, PRESETS, defaults_of
+from engage_cli.library.step_flags import Setting, StepFlags
+from engage_cli.runtime.errors import some
+from engage_cli.steps.settings import FURTHER, defaults_of
 
 _HELP = {
     "detect model": ("NAME", "A Hugging Face detector, by name or folder, or faster-rcnn."),
@@ -40,44 +38,45 @@ _HELP = {
     "crops rate": ("FPS", "Crops a second."),
     "crops size": ("PIXELS", "The side of a crop."),
 }
-_NO_FLAG = ("crowd_size", "confirm_after")
-_NO_PREFIX = ("detect score", "track", "tubes")
-_CUTTING = {"preset": Preset, "window": Window}
+"""What stands for each setting's value, and what it means."""
+
+_GENERAL = {"preset": Preset, "window": Window}
 
 
-def _annotation(step: str, key: str, name: str) -> Any:
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _annotation(name: str, setting: Setting) -> object:
+    """A flag has the type of its default, and its help gives that of both presets."""
+    step, key = setting
     metavar, help = _HELP.get(f"{step} {key}", (key.upper(), f"The {key} of {step}."))
-    values = [defaults_of(step, preset)[key] for preset in PRESETS]
-    default, paper = (f"{v:g}" if isinstance(v, float) else v for v in values)
-    shown = default if default == paper else f"{default}; paper: {paper}"
-    flag = "--" + name.replace("_", "-")
+    spelling = "--" + name.replace("_", "-")
+    default = defaults_of(step, "default")[key]
     if isinstance(default, bool):
-        return Annotated[bool | None, option(flag, help=help)]
-    described = option(flag, metavar=metavar, help=f"{help} Default: {shown}.")
-    return Annotated[type(values[0]) | None, described]
+        return Annotated[bool | None, option(spelling, help=help)]
+
+    defaults = _shown(default)
+    in_paper = _shown(defaults_of(step, "paper")[key])
+    if in_paper != defaults:
+        defaults += f"; paper: {in_paper}"
+    kind: Any = type(default) | None
+    return Annotated[kind, option(spelling, metavar=metavar, help=f"{help} Default: {defaults}.")]
 
 
-def settings_flags(*parts: str, prefix: bool = False) -> Callable[..., Json]:
-    """Make the flags of `parts`, each a step, "preset" or "window". They give the settings."""
-    places = {}
-    for step in (part for part in parts if part not in _CUTTING):
-        for key in (key for key in defaults_of(step, "default") if key not in _NO_FLAG):
-            bare = not prefix or step in _NO_PREFIX or f"{step} {key}" in _NO_PREFIX
-            places[key if bare else f"{step}_{key}"] = step, key
+def settings_bundle(flags: StepFlags) -> Bundle:
+    """Make a command's flags for the settings.
 
-    def settings(**values: Any) -> Json:
-        found = {name: value for name, value in values.items() if name in _CUTTING}
-        for name, (step, key) in places.items():
-            if values[name] is not None:
-                found.setdefault(step, {})[key] = values[name]
-        return found
+    Args:
+        flags: Which it has.
 
-    kinds = {part: _CUTTING[part] for part in parts if part in _CUTTING}
-    kinds.update({name: _annotation(*place, name) for name, place in places.items()})
-    settings.__signature__ = Signature(  # type: ignore[attr-defined]
-        [Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in kinds.items()]
-    )
-    return settings
+    Returns:
+        The flags. The handler gets them as settings, of only what was given.
+    """
+    parameters = [flag(name, _GENERAL[name]) for name in flags.general]
+    for name, setting in flags.of_steps().items():
+        parameters.append(flag(name, _annotation(name, setting)))
+    return Bundle(parameters, flags.settings)
 
 
 TrackedVideo = Annotated[
@@ -88,28 +87,3 @@ With = Annotated[
     list[str] | None,
     option("--with", metavar="STEP,...", help=f"Also run these: {some(FURTHER, 20)}."),
 ]
-
-
-def further_steps(texts: list[str] | None) -> list[str]:
-    names = [name for text in texts or [] for name in text.casefold().replace(",", " ").split()]
-    if unknown := set(names) - set(FURTHER):
-        raise UsageError(f"--with takes {some(FURTHER)}, not {some(sorted(unknown))}.")
-    return names
-
-
-def run_track_step(
-    name: str,
-    settings: Json,
-    files: list[Path] | None,
-    videos: list[Path] | None,
-    output: Path,
-    run: RunOptions,
-    partial: bool,
-) -> None:
-    from engage_cli.formats.lines import read_lines
-    from engage_cli.steps.per_track import run_on_tracks
-    from engage_cli.video.find import find_sources
-
-    lines = read_lines(files or [], "tracks", allow_empty=bool(run.shard))
-    sources = find_sources(videos or [], run.reporter)
-    run_on_tracks({name: output}, lines, settings, run, sources, files or ["-"], partial=partial)

@@ -1,7 +1,13 @@
-from pathlib import Path
-from typing import Annotated, Any
+"""`engage track`."""
+
+from typing import Annotated
 
 from engage_cli.cli import shared, step_flags
+from engage_cli.cli.handler import command
+from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.library import single_steps
+from engage_cli.library.arguments import STANDARD_STREAM
+from engage_cli.library.step_flags import TRACK_FLAGS
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -10,42 +16,31 @@ engage track det.txt --format mot --fps 25 > result.txt
 """
 
 
-@shared.command("shard", "skip_bad", settings=step_flags.settings_flags("preset", "track"))
+@command("shard", "skip_bad", settings=step_flags.settings_bundle(TRACK_FLAGS))
 def track(
-    run: RunOptions,
+    options: RunOptions,
     files: shared.LinesIn = None,
     output: shared.LinesOut = None,
     *,
-    settings: Any,
+    settings: GivenSettings,
     format: Annotated[
         str,
         shared.option(metavar="NAME", help="jsonl, or mot to read and write MOTChallenge text."),
     ] = "jsonl",
     fps: Annotated[
         float, shared.option("--fps", metavar="FPS", help="The rate of MOT frames. Default: 25.")
-    ] = 25.0,
+    ] = single_steps.MOT_FPS,
 ) -> None:
     """Link detections into anonymous tracks with Deep SORT.
 
     Ids carry into the next window of the same recording, and otherwise start at 1. In the default
     preset, and unless --n-init is given, two detections half a second apart also confirm a track.
     """
-    from engage_cli.formats import extensions, lines, mot
-    from engage_cli.runtime.errors import UsageError
-    from engage_cli.runtime.files import refuse_input_as_output
-    from engage_cli.steps.track import track, track_mot
+    from engage_cli.formats.lines import write_lines
 
-    sources = files or [Path("-")]
-    if output and str(output) != "-":
-        refuse_input_as_output(output, sources)
+    sources = files or [STANDARD_STREAM]
     if format.lower() == "jsonl":
-        detections = lines.read_lines(sources, "detections", allow_empty=bool(run.shard))
-        lines.write_lines(track(detections, settings, run), output, "tracks")
-    elif format.lower() == "mot" and len(sources) == 1:
-        if output:
-            extensions.check_extension(output, extensions.MOT)
-            lines.refuse_foreign(output, mot.is_track_file, "engage's MOT tracks")
-        if not lines.write_text(track_mot(sources[0], fps, settings), output):
-            run.reporter.warn("No track was confirmed. Are the scores below --start-score?")
+        write_lines(single_steps.track_lines(sources, output, settings, options), output, "tracks")
     else:
-        raise UsageError("--format is jsonl, or mot with one file.")
+        destination = output or STANDARD_STREAM
+        single_steps.track_other_format(format, sources, destination, fps, settings, options)

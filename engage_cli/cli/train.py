@@ -1,9 +1,14 @@
-from dataclasses import replace
+"""`engage train`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from engage_cli.cli import learning_flags as flags
 from engage_cli.cli import shared
+from engage_cli.cli.handler import command
+from engage_cli.library import modelling
+from engage_cli.library.design import DEFAULT_SPLIT
+from engage_cli.library.keywords import DesignKeywords, MethodKeywords
 from engage_cli.steps.options import RunOptions
 
 EXAMPLES = """
@@ -12,20 +17,18 @@ engage train tubes.zarr scene.zarr -o model.engage --streams motion
 """
 
 
-@shared.command("device", "fps", "skip_bad", design=flags.design_flags, method=flags.method_flags)
+@command("device", "fps", "skip_bad", design=flags.DESIGN, method=flags.METHOD)
 def train(
-    run: RunOptions,
+    options: RunOptions,
     features: flags.FeaturePaths,
     output: Annotated[Path, shared.output("MODEL", "The model file to write.")],
-    design: Any,
-    method: Any,
-    split: flags.Split = "grouped",
+    design: DesignKeywords,
+    method: MethodKeywords,
+    split: flags.Split = DEFAULT_SPLIT,
 ) -> None:
     """Train a model on labelled features.
 
     Validation, for early stopping and calibration, is on whole groups of the given clips. With
     --split official it is on the validation split, and the test split is left out.
     """
-    from engage_cli.workflows.train import train
-
-    train(features, output, replace(design, split=split), method, run)
+    modelling.train(features, output, split=split, options=options, **design, **method)
