@@ -22,11 +22,12 @@ from PIL import Image
 from sklearn.metrics import recall_score
 
 from engage_cli.evaluation.folds import Fold
+from engage_cli.learning import adaptation
 from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.extract import extract
 from engage_cli.steps.options import RunOptions
-from engage_cli.workflows import adapt, train
+from engage_cli.workflows import training_data
 
 OPTIONS = RunOptions(reporter=Reporter(quiet=True))
 METHODS = {
@@ -58,11 +59,13 @@ def load(name, folder, method, pixels):
             image = Image.open(folder / "near" / f"{clip}.jpg").convert("L")
             far = distant(image, pixels, np.random.default_rng(number))
             far.save(folder / "far" / f"{clip}.png")
-    features = train.open_features([folder], method, OPTIONS)
-    reader, cache = train.reader_for(features, method, OPTIONS), folder / "examples.pickle"
+    features = training_data.open_features([folder], method, OPTIONS)
+    reader, cache = training_data.reader_for(features, method, OPTIONS), folder / "examples.pickle"
     if not cache.exists():
         headers = list(features.headers.values())
-        cache.write_bytes(pickle.dumps(train.load_examples(features, headers, reader, OPTIONS)))
+        cache.write_bytes(
+            pickle.dumps(training_data.load_examples(features, headers, reader, OPTIONS))
+        )
     domains = defaultdict(list)
     for example in pickle.loads(cache.read_bytes()):
         clip = example.header["clip"]
@@ -101,9 +104,13 @@ def trial(name, loaded, seed, hows):
             for shifted in (True, False):
                 record((key, shifted), model, of(shifted, others))
         for how, shifted in ((how, shifted) for how in hows for shifted in (True, False)):
-            target, own = of(shifted, others), adapt.prepared(method, how)
+            target, own = of(shifted, others), adaptation.prepared(method, how)
             examples = ([row[0] for row in rows] for rows in (source, target))
-            record((how, shifted), adapt.fit_adapted(*examples, maker(source), own, how)[0], target)
+            record(
+                (how, shifted),
+                adaptation.fit_adapted(*examples, maker(source), own, how)[0],
+                target,
+            )
     return {
         k: recall_score(truth[k], said[k], average="macro", labels=sorted(set(truth[k])))
         for k in said
@@ -115,7 +122,7 @@ def main():
     parser.add_argument("name", choices=METHODS)
     parser.add_argument("output", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--methods", nargs="*", default=adapt.METHODS)
+    parser.add_argument("--methods", nargs="*", default=adaptation.METHODS)
     parser.add_argument("--pixels", type=int, default=20, help="A distant face's side.")
     given = parser.parse_args()
     arch, choices = METHODS[given.name]

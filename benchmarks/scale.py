@@ -29,7 +29,7 @@ from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.parallel import cores
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.synthetic import Classroom
-from engage_cli.workflows.train import load_task
+from engage_cli.workflows.training_data import load_task
 
 COMMANDS = {
     "normalize": "engage normalize lesson.mp4 -o normal -q",

@@ -11,6 +11,7 @@ import zarr
 from footage import write_video
 from scipy import ndimage
 
+from engage_cli.formats.channels import MEAN_CHANNELS, grid_channels
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 
@@ -128,7 +129,7 @@ def header(clip, start=0.0, seconds=2.0, recording=None):
     }
 
 
-def write_features(folder, clips, preset="default", scene_model="some/model"):
+def write_features(folder, clips, preset="default", scene_model="some/model", grid=False):
     """Write stores from {clip: (motion (students, steps, 2), scene vector)}."""
     settings = {"preset": preset, "window": 10}
     scene_settings = {**settings, "scene": {"model": scene_model}}
@@ -137,24 +138,39 @@ def write_features(folder, clips, preset="default", scene_model="some/model"):
         StoreWriter(folder / "scene.zarr", "scene", scene_settings) as scene,
     ):
         for clip, (motion, vector) in clips.items():
-            entries = feature_entries(clip, motion, vector)
+            entries = feature_entries(clip, motion, vector, grid)
             tubes.write(entries["tubes"])
             scene.write(entries["scene"])
     return folder
 
 
-def feature_entries(clip, motion, vector):
-    tokens = np.concatenate([motion, np.ones((*motion.shape[:2], 1))], 2).astype(np.float32)
-    own = {
-        "channels": ["u", "v", "present"],
-        "students": list(range(1, len(motion) + 1)),
-        "rate": 5,
-    }
-    own.update(axes=["student", "step", "channel"], units="synthetic")
-    whole = {"grid": [0, 0], "axes": ["frame", "token", "feature"], "units": "synthetic"}
+def feature_entries(clip, motion, vector, grid=False):
+    """Make a clip's tubes and scene: the paper's kind, or with `grid` the default's.
+
+    With `grid`, the students sit side by side and every cell of a box moves alike. The scene has
+    2 by 3 patches, which grow from half the vector at the top left to 1.5 times at the other end.
+    """
+    students, steps, _ = motion.shape
+    channels = MEAN_CHANNELS
+    scene_tokens = np.array([vector])
+    layout = {"grid": [0, 0]}
+    if grid:
+        channels = grid_channels(3)
+        cells = np.dstack([motion, np.linalg.norm(motion, axis=2)]).repeat(9, axis=2)
+        seats = np.arange(students)[:, None] * [1, 0, 1, 0] + [0, 0.25, 1, 0.75]
+        boxes = seats / [max(students, 1), 1, max(students, 1), 1]
+        motion = np.dstack([cells, boxes[:, None].repeat(steps, axis=1)])
+        scene_tokens = np.outer([1, *np.linspace(0.5, 1.5, 6)], vector)
+        layout = {"grid": [2, 3], "times": [1.0], "region": [0, 0, *header(clip)["size"]]}
+    tokens = np.dstack([motion, np.ones((students, steps))]).astype(np.float32)
+    common = {**header(clip), "units": "synthetic"}
+    of_tubes = {"channels": channels, "students": list(range(1, students + 1)), "rate": 5}
     return {
-        "tubes": Entry({**header(clip), **own}, tokens),
-        "scene": Entry({**header(clip), **whole}, np.float16(vector)[None, None]),
+        "tubes": Entry({**common, **of_tubes, "axes": ["student", "step", "channel"]}, tokens),
+        "scene": Entry(
+            {**common, **layout, "axes": ["frame", "token", "feature"]},
+            np.float16(scene_tokens)[None],
+        ),
     }
 
 

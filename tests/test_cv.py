@@ -29,7 +29,7 @@ def classroom_set(people=6, each=9, signal=3.0, names=("low", "mid", "high")):
             clips[f"s{person}/take{n}"] = (random.normal(size=(2, 4, 2)), scene)
             rows.append(f"s{person}/take{n}.mp4,{names[n % 3]},s{person}")
     Path("labels.csv").write_text("\n".join(rows))
-    return write_features(Path("features"), clips), "--labels", "labels.csv"
+    return write_features(Path("features"), clips, grid=True), "--labels", "labels.csv"
 
 
 def results(folder="cv"):

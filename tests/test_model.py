@@ -121,8 +121,9 @@ def one_mover(clips, seed=0):
     return made, np.array(movers)
 
 
-def task_of(made):
-    data = Dataset([make_example(feature_entries(clip, *own)) for clip, own in made.items()], CPU)
+def task_of(made, grid=True):
+    examples = [make_example(feature_entries(clip, *arrays, grid)) for clip, arrays in made.items()]
+    data = Dataset(examples, CPU)
     targets = np.array([int(clip[0]) for clip in made])
     return Task(
         data, targets, np.arange(len(made)), list("012"), ["tubes", "scene"], {"preset": "default"}
@@ -136,7 +137,7 @@ def task_of(made):
 )
 def test_it_learns_from_one_student_and_attends_to_them(method):
     made, movers = one_mover(240)
-    task, rows = task_of(made), np.arange(240)
+    task, rows = task_of(made, grid=method.preset != "paper"), np.arange(240)
     model, _ = fit(task, Fold(rows[:150], rows[:0]), method)
     lines = model.predict(task.data, rows[150:])
     attended = [np.argmax([s["weight"] for s in line["students"]]) for line in lines]
@@ -184,7 +185,7 @@ def test_early_stopping_follows_macro_f1_then_loss(monkeypatch):
 
 @pytest.fixture
 def trained(engage):
-    write_features(Path("features"), one_mover(30)[0])
+    write_features(Path("features"), one_mover(30)[0], grid=True)
     engage("train", "features", "-o", "m.engage", "--epochs", 2)
     return Path("m.engage")
 
@@ -204,7 +205,7 @@ def test_prediction_takes_any_number_of_students_and_marks_the_unfamiliar(engage
         "outdoors": (usual, random.normal(5, size=32)),
         "usual": (usual, random.normal(size=32)),
     }
-    lines = engage("predict", trained, write_features(Path("new"), clips)).lines
+    lines = engage("predict", trained, write_features(Path("new"), clips, grid=True)).lines
     assert [len(line["students"]) for line in lines] == [60, 0, 4, 4]
     assert [line["unfamiliar"] for line in lines[2:]] == [True, False]
     assert [sum(line["probabilities"].values()) for line in lines] == pytest.approx([1, 0, 1, 1])

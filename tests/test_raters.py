@@ -99,7 +99,7 @@ def test_the_example_of_a_track_is_that_of_a_clip_with_nobody_else():
     motion = np.random.default_rng(0).normal(size=(3, 4, 2))
     one = make_example(chosen(feature_entries("a", motion, [1, 2]), 2), 2)
     alone = make_example(feature_entries("a", motion[1:2], [1, 2]))
-    assert (one.header["track"], one.students) == (2, [2])
+    assert (one.track, one.students) == (2, [2])
     np.testing.assert_array_equal(one.motion, alone.motion)
     np.testing.assert_array_equal(one.summary["motion"], alone.summary["motion"])
 

@@ -11,136 +11,224 @@ from numpy.typing import NDArray
 from engage_cli.formats.store import Reel
 from engage_cli.learning.examples import Example
 from engage_cli.models.base import Batch, Pixels
-from engage_cli.runtime.arrays import Rows
+from engage_cli.runtime.arrays import Pictures, Rows
 from engage_cli.runtime.device import batch_bytes, to_device
 from engage_cli.runtime.parallel import cores, in_order
 from engage_cli.runtime.weights import weights_of
 
 _BLACK = Reel(1, lambda frames, side: np.zeros((len(frames), side, side, 3), np.uint8))
+"""Stands in where an example has no pictures."""
 _LEAST_SPAN = 0.7
+"""In training, a video network sees at least this share of a clip."""
+_MOST_READERS = 12
+"""Threads that read pictures ahead."""
+_SHARE_OF_DEVICE = 0.5
+"""How much of the memory for batches the packed examples may take."""
 
 
-def _stacked(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-    """Pad the first axis with zeros, since clips have different numbers of embeddings."""
-    found = np.zeros((len(arrays), *max(array.shape for array in arrays)), arrays[0].dtype)
+def _padded_stack(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    """Stack arrays, padding their first axis with zeros: clips differ in their frames."""
+    largest_shape = max(array.shape for array in arrays)
+    stack = np.zeros((len(arrays), *largest_shape), arrays[0].dtype)
     for row, array in enumerate(arrays):
-        found[row : row + 1][(slice(1), *map(slice, array.shape))] = array
-    return found
+        stack[(row, *map(slice, array.shape))] = array
+    return stack
+
+
+def _widths(example: Example) -> dict[str, int]:
+    widths = {
+        "motion": example.motion.shape[2],
+        "looks": example.looks.shape[1],
+        "scene": len(example.scene),
+    }
+    for name, array in example.arrays.items():
+        if array.ndim:
+            widths[name] = array.shape[-1]
+    return widths
 
 
 class Dataset:
+    """Examples that can be asked for in batches. A row is an example's number.
+
+    Args:
+        examples: At least one, all read in the same way.
+        device: Where batches are wanted.
+        pixels: How the batches should hold pictures, if at all.
+
+    Attributes:
+        headers: Each example's, as are `students`, `tracks` and `histograms`.
+        frames: (examples, features), the embedding of each middle frame.
+        summary: (examples, features) for each block of the summaries.
+        counts: How many students each example has.
+        steps: How many steps each example has.
+        widths: The number of features of each input, by its name in a `Batch`.
+    """
+
     def __init__(
         self, examples: Sequence[Example], device: torch.device, pixels: Pixels | None = None
     ) -> None:
-        self.device, self.pixels = device, pixels
-        self._reels = [example.reel or _BLACK for example in examples]
+        self.device = device
+        self.pixels = pixels
         self.headers = [example.header for example in examples]
         self.students = [example.students for example in examples]
+        self.tracks = [example.track for example in examples]
+        self.histograms = [example.histogram for example in examples]
         self.frames = np.stack([example.frame for example in examples])
-        first = examples[0]
-        self.summary = {key: np.stack([e.summary[key] for e in examples]) for key in first.summary}
+        self.summary = {
+            name: np.stack([example.summary[name] for example in examples])
+            for name in examples[0].summary
+        }
         self.counts = np.array([len(example.students) for example in examples])
         self.steps = np.array([example.present.shape[1] for example in examples])
-        self.widths = {
-            "motion": first.motion.shape[2],
-            "looks": first.looks.shape[1],
-            "scene": len(first.scene),
-            **{name: array.shape[-1] for name, array in first.arrays.items() if array.ndim},
-        }
+        self.widths = _widths(examples[0])
+        self._reels = [example.reel or _BLACK for example in examples]
+        self._pack(examples)
+
+    def _pack(self, examples: Sequence[Example]) -> None:
         # All students in a row, and one more of zeros that stands for padding.
-        self._starts = np.cumsum(self.counts) - self.counts
+        self._first_student = np.cumsum(self.counts) - self.counts
         self._nobody = int(self.counts.sum())
         motion = np.zeros((self._nobody + 1, self.steps.max(), self.widths["motion"]), np.float32)
         present = np.zeros(motion.shape[:2], bool)
         looks = np.zeros((len(motion), self.widths["looks"]), np.float32)
-        for start, example in zip(self._starts, examples, strict=True):
-            number, steps = example.present.shape
-            motion[start : start + number, :steps] = example.motion
-            present[start : start + number, :steps] = example.present
-            looks[start : start + number] = example.looks
-        arrays = [motion, present, looks, np.stack([example.scene for example in examples])]
-        arrays += [_stacked([e.arrays[name] for e in examples]) for name in first.arrays]
+        for first, example in zip(self._first_student, examples, strict=True):
+            students, steps = example.present.shape
+            motion[first : first + students, :steps] = example.motion
+            present[first : first + students, :steps] = example.present
+            looks[first : first + students] = example.looks
+        scene = np.stack([example.scene for example in examples])
+        arrays = {
+            name: _padded_stack([example.arrays[name] for example in examples])
+            for name in examples[0].arrays
+        }
+
         # What is too large for the device stays in main memory, and goes over a batch at a time.
-        fits = sum(array.nbytes for array in arrays) < batch_bytes(device) / 2
-        self._home = device if fits else torch.device("cpu")
-        self._motion, self._present, self._looks, self._scene, *own = (
-            torch.from_numpy(array).to(self._home) for array in arrays
-        )
-        self._arrays = dict(zip(first.arrays, own, strict=True))
+        size = sum(array.nbytes for array in (motion, present, looks, scene, *arrays.values()))
+        fits = size < batch_bytes(self.device) * _SHARE_OF_DEVICE
+        self._home = self.device if fits else torch.device("cpu")
+        self._motion = self._at_home(motion)
+        self._present = self._at_home(present)
+        self._looks = self._at_home(looks)
+        self._scene = self._at_home(scene)
+        self._arrays = {name: self._at_home(array) for name, array in arrays.items()}
+
+    def _at_home(self, array: NDArray[Any]) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._home)
 
     def __len__(self) -> int:
         return len(self.headers)
 
     @property
     def most_frames(self) -> int:
-        """Count the frames, or for a video network the embeddings, that a clip has at most."""
+        """How many embeddings a backbone makes of a clip at most. A video network makes one."""
         if not self.pixels or weights_of(self.pixels.model).video:
             return 1
         return min(self.pixels.frames, max(reel.frames for reel in self._reels))
 
-    def _frames(self, row: int, random: np.random.Generator | None) -> Rows:
-        """In training, a random frame or a random part of the clip. Otherwise even ones."""
-        assert self.pixels
-        have, video = self._reels[row].frames, weights_of(self.pixels.model).video
-        if random and not video:
-            return random.integers(have, size=1)
-        number = self.pixels.frames if video else min(self.pixels.frames, have)
-        span = random.uniform(_LEAST_SPAN, 1) if random else 1.0
-        start = random.uniform(0, 1 - span) if random else 0.0
-        return ((start + span * (np.arange(number) + 0.5) / number) * have).astype(np.int64)
+    def batch(self, rows: Rows) -> Batch:
+        """Gather a batch without pictures.
+
+        Args:
+            rows: Which examples.
+
+        Returns:
+            The batch on the device, padded to the most students and steps among them.
+        """
+        counts = self.counts[rows]
+        steps = self.steps[rows]
+        places = np.arange(max(1, counts.max()))
+        is_taken = places < counts[:, None]
+        members = np.where(is_taken, self._first_student[rows, None] + places, self._nobody)
+        students = self._at_home(members)
+        clips = self._at_home(rows)
+        longest = steps.max()
+        return Batch(
+            motion=self._motion[:, :longest][students].to(self.device),
+            present=self._present[:, :longest][students].to(self.device),
+            steps=torch.from_numpy(steps).to(self.device),
+            looks=self._looks[students].to(self.device),
+            scene=self._scene[clips].to(self.device),
+            arrays={name: array[clips].to(self.device) for name, array in self._arrays.items()},
+        )
 
     def batches(
         self, pieces: Sequence[Rows], random: np.random.Generator | None = None
     ) -> Iterator[Batch]:
-        """Yield a batch for each piece, with pictures read ahead by workers."""
-        if not (pixels := self.pixels):
+        """Gather batches, with their pictures read ahead by threads.
+
+        Args:
+            pieces: The rows of each batch.
+            random: In training, what picks the frames. Without it they are evenly spaced.
+
+        Yields:
+            A batch for each piece.
+        """
+        pixels = self.pixels
+        if not pixels:
             yield from map(self.batch, pieces)
             return
-
-        def read(rows: Rows, frames: list[Rows]) -> Iterator[list[NDArray[np.uint8]]]:
-            most = max(map(len, frames))
-            found = (
-                self._reels[row].read(own, pixels.size)
-                for row, own in zip(rows, frames, strict=True)
-            )
-            yield [np.pad(own, ((0, most - len(own)), (0, 0), (0, 0), (0, 0))) for own in found]
-
-        chosen = [[self._frames(row, random) for row in rows.tolist()] for rows in pieces]
-        tasks = (partial(read, *pair) for pair in zip(pieces, chosen, strict=True))
-        for rows, frames, found in zip(
-            pieces, chosen, in_order(tasks, min(cores(), 12)), strict=True
-        ):
-            batch, count = self.batch(rows), torch.tensor([len(own) for own in frames])
-            own = {"pixels": to_device(found, self.device), "count": count.to(self.device)}
-            yield batch._replace(arrays={**batch.arrays, **own})
-
-    def batch(self, rows: Rows) -> Batch:
-        """Without pictures."""
-        counts, steps = self.counts[rows], self.steps[rows]
-        places = np.arange(max(1, counts.max()))
-        members = np.where(
-            places < counts[:, None], self._starts[rows, None] + places, self._nobody
+        frames_by_piece = []
+        for rows in pieces:
+            frames_by_piece.append([self._frames_of(row, pixels, random) for row in rows.tolist()])
+        readings = (
+            partial(self._read_pictures, rows, frames, pixels.size)
+            for rows, frames in zip(pieces, frames_by_piece, strict=True)
         )
-        students, longest = torch.from_numpy(members).to(self._home), steps.max()
-        clips = torch.from_numpy(rows).to(self._home)
-        parts = (
-            self._motion[:, :longest][students],
-            self._present[:, :longest][students],
-            torch.from_numpy(steps),
-            self._looks[students],
-            self._scene[clips],
-        )
-        arrays = {name: array[clips].to(self.device) for name, array in self._arrays.items()}
-        motion, present, lengths, looks, scene = (part.to(self.device) for part in parts)
-        return Batch(motion, present, lengths, looks, scene, arrays)
+        pictures_by_piece = in_order(readings, min(cores(), _MOST_READERS))
+        for rows, frames, pictures in zip(pieces, frames_by_piece, pictures_by_piece, strict=True):
+            batch = self.batch(rows)
+            frame_counts = torch.tensor([len(of_clip) for of_clip in frames])
+            arrays = {
+                **batch.arrays,
+                "pixels": to_device(pictures, self.device),
+                "count": frame_counts.to(self.device),
+            }
+            yield batch._replace(arrays=arrays)
+
+    def _frames_of(self, row: int, pixels: Pixels, random: np.random.Generator | None) -> Rows:
+        """Choose frames: in training a random one, or for a video network a random span."""
+        available = self._reels[row].frames
+        is_video = weights_of(pixels.model).video
+        if random and not is_video:
+            return random.integers(available, size=1)
+        wanted = pixels.frames if is_video else min(pixels.frames, available)
+        span = random.uniform(_LEAST_SPAN, 1) if random else 1.0
+        start = random.uniform(0, 1 - span) if random else 0.0
+        shares_of_clip = start + span * (np.arange(wanted) + 0.5) / wanted
+        return (shares_of_clip * available).astype(np.int64)
+
+    def _read_pictures(self, rows: Rows, frames: list[Rows], side: int) -> Iterator[list[Pictures]]:
+        """Yield one list of each clip's pictures, padded with black ones to the same number."""
+        most = max(map(len, frames))
+        padded = []
+        for row, frames_of_clip in zip(rows, frames, strict=True):
+            pictures = self._reels[row].read(frames_of_clip, side)
+            padded.append(np.pad(pictures, ((0, most - len(pictures)), (0, 0), (0, 0), (0, 0))))
+        yield padded
 
     def pieces(self, rows: Rows, most_tokens: float, most_clips: float) -> Iterator[Rows]:
-        """Split rows, in order, into pieces of at most so many students' steps and clips."""
-        start, students, steps = 0, 0, 0
+        """Split rows, in order, into pieces that fit in memory.
+
+        Args:
+            rows: Which examples.
+            most_tokens: The limit on a piece's students times its longest clip's steps.
+            most_clips: The limit on a piece's examples.
+
+        Yields:
+            The rows of each piece. One that is over a limit by itself is a piece of its own.
+        """
+        start = 0
+        students = 0
+        steps = 0
         for end, row in enumerate(rows.tolist()):
-            students, steps = students + max(1, self.counts[row]), max(steps, self.steps[row])
-            if (students * steps > most_tokens or end - start + 1 > most_clips) and end > start:
+            students_of_row = max(1, self.counts[row])
+            students += students_of_row
+            steps = max(steps, self.steps[row])
+            is_over = students * steps > most_tokens or end - start + 1 > most_clips
+            if is_over and end > start:
                 yield rows[start:end]
-                start, students, steps = end, max(1, self.counts[row]), self.steps[row]
+                start = end
+                students = students_of_row
+                steps = self.steps[row]
         if start < len(rows):
             yield rows[start:]

@@ -1,167 +1,201 @@
 """What a model sees of one clip, whether it comes from stores or straight from video."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from engage_cli.formats.channels import BOX
-from engage_cli.formats.common import Json
+from engage_cli.formats.channels import PRESENT, Tubes, channel
 from engage_cli.formats.cues import at_times
 from engage_cli.formats.features import Features
-from engage_cli.formats.schema.header import header_of
-from engage_cli.formats.store import Entry, Reel
+from engage_cli.formats.schema.header import ClipHeader, Header
+from engage_cli.formats.store import Entries, Entry, Reel
 from engage_cli.learning.cues import read_cues
-from engage_cli.learning.students import chosen, students_of
-from engage_cli.motion.tokens import cell_weights
-from engage_cli.runtime.arrays import Floats
+from engage_cli.learning.looks import APPEARANCE, student_looks, whole_frames
+from engage_cli.learning.movement import student_movement
+from engage_cli.learning.students import chosen, clip_header, students_of
+from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.runtime.errors import InputError
 
-APPEARANCE = ("look", "contrast")
-"""The blocks of a summary that come from under the students' boxes."""
-_CELLS = (2, 3)
-"""Rows and columns into which a student's box is split for their appearance."""
-_FLOOR = 0.01
-_RATE = 5.0
+_CUE_RATE = 5.0
+"""Steps a second at which pose and face are taken, where there are no tubes to set the pace."""
 _CUE_SCALE = 0.03
 """Brings pose and face to the size of small motions, which the network does not compress."""
+_HISTOGRAM_DECIMALS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    header: Json
+    """One clip, or one student in it. An input that the features lack has a width of 0."""
+
+    header: Header
     students: list[int]
+    """The id of each row of `motion`, `present` and `looks`."""
     motion: Floats
     """(students, steps, channels)"""
-    present: NDArray[np.bool_]
+    present: Mask
     """(students, steps)"""
     looks: Floats
     """(students, features)"""
     scene: Floats
+    """(features,), the mean embedding of the frames."""
     frame: Floats
-    """The embedding of the middle frame alone, for the baseline."""
+    """(features,), the embedding of the middle frame alone, for the baseline."""
     summary: dict[str, Floats]
-    """Vectors of fixed length for the linear model. NaN where there is no student."""
+    """Named vectors of fixed length, for a model of summaries. NaN where there is no student."""
     arrays: dict[str, Floats] = field(default_factory=dict)
     """What the architecture made of the entries itself."""
     reel: Reel | None = None
+    """The pictures, for an architecture that reads them."""
+    track: int | None = None
+    """The one student whom the example is about, if it is not about the whole clip."""
+    histogram: dict[str, float] | None = None
+    """Each bin's share, if the features are histograms. A prediction shows it."""
 
 
-def make_example(entries: Mapping[str, Entry], track: int | None = None) -> Example:
-    """Take what `chosen` gives. With `track`, the example is of that student in the scene."""
-    header = header_of(next(iter(entries.values())).attrs)
-    if track is not None:
-        header["track"] = track
-    tubes, scene, students = entries.get("tubes"), entries.get("scene"), students_of(entries)
-    motion, present, summary = _tokens(entries, len(students), header["seconds"])
-    whole = scene.data[:, 0].astype(np.float32) if scene else np.zeros((1, 0), np.float32)
-    looks, seen = np.zeros((len(students), 0), np.float32), present.any(1)
-    summary = {"scene": whole.mean(0), **summary} if scene else summary
-    if tubes and scene and all(scene.attrs["grid"]) and BOX[0] in tubes.attrs["channels"]:
-        looks = _looks(tubes, scene, present)
-        summary.update(zip(APPEARANCE, np.split(_mean(looks[seen]), 2), strict=True))
+class _Tokens(NamedTuple):
+    motion: Floats
+    """(students, steps, channels): the tubes' tokens, with those of pose and face beside them."""
+    present: Mask
+    summary: dict[str, Floats]
+
+
+def make_example(entries: Entries, track: int | None = None) -> Example:
+    """Turn a clip's entries into an example.
+
+    Args:
+        entries: The clip, as `students.chosen` gives it.
+        track: The student whom the entries were narrowed to, if any.
+
+    Returns:
+        The example, without the arrays and pictures that only some architectures read.
+
+    Raises:
+        InputError: A feature is not finite.
+    """
+    header = clip_header(entries)
+    students = students_of(entries)
+    tokens = _tokens(entries, len(students), header["seconds"])
+
+    # A model of summaries takes the blocks in the order in which they are added here.
+    summary = {}
+    frames = np.zeros((1, 0), np.float32)
+    if scene := entries.get("scene"):
+        frames = whole_frames(scene)
+        summary["scene"] = frames.mean(0)
+    summary.update(tokens.summary)
+
+    looks = np.zeros((len(students), 0), np.float32)
+    tubes = entries.get("tubes")
+    if tubes and scene and all(scene.attrs["grid"]) and Tubes(tubes).has_grid:
+        looks = student_looks(Tubes(tubes), scene)
+        mean_looks = _mean_over_students(looks[tokens.present.any(1)])
+        summary.update(zip(APPEARANCE, np.split(mean_looks, len(APPEARANCE)), strict=True))
+
     if embedding := entries.get("embedding"):
-        summary["embedding"] = _mean(embedding.data.mean(1))
-    if histogram := entries.get("histogram"):
-        shares, (cues, names) = _mean(histogram.data), np.transpose(histogram.attrs["bins"])
-        summary.update({str(cue): shares[cues == cue] for cue in dict.fromkeys(cues)})
-        shown = np.nan_to_num(shares).astype(float).round(4).tolist()
-        header["histogram"] = dict(zip(names.tolist(), shown, strict=True))
-    if not all(np.isfinite(part).all() for part in (motion, whole, looks)):
+        summary["embedding"] = _mean_over_students(embedding.data.mean(1))
+    histogram = entries.get("histogram")
+    if histogram:
+        summary.update(_shares_by_cue(histogram))
+
+    if not all(np.isfinite(part).all() for part in (tokens.motion, frames, looks)):
         raise InputError(header["clip"], "its features are not all finite. Extract it again")
-    middle = whole[len(whole) // 2]
-    return Example(header, students, motion, present, looks, whole.mean(0), middle, summary)
+    return Example(
+        header=header,
+        students=students,
+        motion=tokens.motion,
+        present=tokens.present,
+        looks=looks,
+        scene=frames.mean(0),
+        frame=frames[len(frames) // 2],
+        summary=summary,
+        track=track,
+        histogram=_shares_by_bin(histogram) if histogram else None,
+    )
 
 
-def _tokens(
-    entries: Mapping[str, Entry], students: int, seconds: float
-) -> tuple[Floats, NDArray[np.bool_], dict[str, Floats]]:
-    """Give the motion tokens with those of pose and face beside them, and the summaries of all."""
-    summary, other = {}, entries.get("pose") or entries.get("face")
-    if tubes := entries.get("tubes"):
-        motion, present, rate = tubes.data[..., :-1], tubes.data[..., -1] > 0, tubes.attrs["rate"]
-        seen = present.any(1)
-        moves = _movement(motion[seen], present[seen], tubes.attrs["channels"][:-1])
-        peak = moves.max(0) if len(moves) else _mean(moves)
-        summary["motion"] = np.concatenate([_mean(moves), peak, [np.log1p(len(moves))]])
-    else:
-        steps, rate = max(1, round(seconds * _RATE)) if other else 1, _RATE
-        motion, present = (
-            np.zeros((students, steps, 0), np.float32),
-            np.ones((students, steps), bool),
-        )
-    moments = (np.arange(present.shape[1]) + 0.5) / rate
-    if other and not tubes:
-        present = at_times(other, other.data[..., -1] > 0, moments)
-    tokens, more = read_cues(entries, moments)
-    if tokens:
-        motion = np.dstack([motion, *(_CUE_SCALE * own * present[..., None] for own in tokens)])
-    return motion.astype(np.float32, copy=False), present, {**summary, **more}
-
-
-def _plain(entries: Mapping[str, Entry], track: int | None) -> Example:
+def _plain_example(entries: Entries, track: int | None) -> Example:
     return make_example(chosen(entries, track), track)
 
 
 def make_examples(
     features: Features,
-    headers: Iterable[Json],
-    make: Callable[[Mapping[str, Entry], int | None], Example] = _plain,
+    headers: Iterable[ClipHeader],
+    make: Callable[[Entries, int | None], Example] = _plain_example,
 ) -> Iterator[Example]:
-    """Give an example for each header, reading a clip once for all its tracks in a row."""
-    for clip, own in groupby(headers, lambda header: header["clip"]):
-        entries = features.read(clip)
-        yield from (make(entries, header.get("track")) for header in own)
+    """Read examples from stores. A clip is read once for all its tracks in a row.
 
+    Args:
+        features: The stores.
+        headers: Which clips, or with a `track` which students.
+        make: Takes a clip's entries and a track, as `Reader.example` does.
 
-def _mean(rows: Floats) -> Floats:
-    return np.asarray(rows.mean(0)) if len(rows) else np.full(rows.shape[1], np.nan, np.float32)
+    Yields:
+        An example for each header.
 
-
-def _movement(motion: Floats, present: NDArray[np.bool_], channels: list[str]) -> Floats:
-    """Give how much each student moves and where in their box, the same for a mirror image."""
-    there = present[..., None]
-
-    def mean(values: Floats) -> Floats:
-        return np.asarray((values * there).sum(1) / there.sum(1))
-
-    if BOX[0] not in channels:
-        size = np.abs(motion)
-        return np.asarray(np.log(np.c_[mean(size), size.max(1, initial=0)] + _FLOOR))
-    students, steps = present.shape
-    side = round(((len(channels) - len(BOX)) / 3) ** 0.5)
-    cells = np.abs(motion[..., : -len(BOX)]).reshape(students, steps, 3, side, side)
-    speed = np.log(cells[:, :, 2] + _FLOOR)
-    kept = (side + 1) // 2
-    speed = ((speed + speed[..., ::-1]) / 2)[..., :kept].reshape(students, steps, side * kept)
-    along = np.log(mean(cells[:, :, :2].mean(4).reshape(students, steps, 2 * side)) + _FLOOR)
-    sides = motion[..., -2:] - motion[..., -4:-2]
-    change = np.sqrt(mean((sides - mean(sides)[:, None]) ** 2)) / np.maximum(mean(sides), 1e-6)
-    return np.concatenate([mean(speed), speed.max(1, initial=np.log(_FLOOR)), along, change], 1)
-
-
-def _looks(tubes: Entry, scene: Entry, present: NDArray[np.bool_]) -> Floats:
-    """Pool the scene's patch grid under each box.
-
-    The middle of the box is the person with the least background. The range over the box's cells
-    and the frames keeps small things, such as a phone or a hand, that a mean would wash out.
+    Raises:
+        InputError: A clip is damaged, or lacks the track.
     """
-    rows, columns = scene.attrs["grid"]
-    frames, _, width = scene.data.shape
-    grid = scene.data[:, 1:].astype(np.float32)
-    # In each frame, the box at the nearest step at which the student is seen.
-    moments = np.arange(present.shape[1]) / tubes.attrs["rate"]
-    distance = np.abs(moments - np.array(scene.attrs["times"])[:, None])
-    nearest = np.where(present[:, None], distance, np.inf).argmin(2)
-    boxes = np.take_along_axis(tubes.data[..., -5:-1], nearest[..., None], 1).swapaxes(0, 1)
-    region = np.array(scene.attrs["region"])
-    boxes = boxes.reshape(-1, 2, 2) * scene.attrs["size"] - region[:2]
-    x1, y1, x2, y2 = (boxes / (region[2:] - region[:2]) * (columns, rows)).reshape(-1, 4).T
-    down, across = cell_weights(y1, y2, _CELLS[0], rows), cell_weights(x1, x2, _CELLS[1], columns)
-    weights = down[:, :, None, :, None] * across[:, None, :, None, :]
-    cells = weights.reshape(frames, len(present) * _CELLS[0] * _CELLS[1], rows * columns) @ grid
-    cells = cells.reshape(frames, len(present), *_CELLS, width)
-    middle, spread = cells[:, :, :, 1].mean((0, 2)), np.ptp(cells, axis=(0, 2, 3))
-    return np.asarray(np.concatenate([middle, spread], 1))
+    for clip, headers_of_clip in groupby(headers, lambda header: header["clip"]):
+        entries = features.read(clip)
+        for header in headers_of_clip:
+            yield make(entries, header.get("track"))
+
+
+def _tokens(entries: Entries, students: int, seconds: float) -> _Tokens:
+    """Put the tubes, the pose and the face on the same steps, and summarise each."""
+    summary = {}
+    if "tubes" in entries:
+        tubes = Tubes(entries["tubes"])
+        motion = tubes.tokens
+        present = tubes.present
+        moments = _middles_of_steps(present.shape[1], tubes.entry.attrs["rate"])
+        summary["motion"] = _motion_of_the_class(tubes)
+    elif pose_or_face := entries.get("pose") or entries.get("face"):
+        moments = _middles_of_steps(max(1, round(seconds * _CUE_RATE)), _CUE_RATE)
+        motion = np.zeros((students, len(moments), 0), np.float32)
+        present = at_times(pose_or_face, channel(pose_or_face, PRESENT) > 0, moments)
+    else:
+        return _Tokens(np.zeros((students, 1, 0), np.float32), np.ones((students, 1), bool), {})
+
+    cue_tokens = []
+    for name, cue in read_cues(entries, moments).items():
+        cue_tokens.append(_CUE_SCALE * cue.tokens * present[..., None])
+        summary[name] = cue.summary
+    if cue_tokens:
+        motion = np.dstack([motion, *cue_tokens])
+    return _Tokens(motion.astype(np.float32, copy=False), present, summary)
+
+
+def _middles_of_steps(steps: int, rate: float) -> Floats:
+    return (np.arange(steps) + 0.5) / rate
+
+
+def _motion_of_the_class(tubes: Tubes) -> Floats:
+    """Give the mean and the peak of the students' movement, and how many students there are."""
+    movement = student_movement(tubes)
+    mean = _mean_over_students(movement)
+    peak = movement.max(0) if len(movement) else mean
+    return np.concatenate([mean, peak, [np.log1p(len(movement))]])
+
+
+def _mean_over_students(rows: Floats) -> Floats:
+    """Average (students, features). Without students, every feature is NaN."""
+    if not len(rows):
+        return np.full(rows.shape[1], np.nan, np.float32)
+    return np.asarray(rows.mean(0))
+
+
+def _shares_by_cue(histogram: Entry) -> dict[str, Floats]:
+    shares = _mean_over_students(histogram.data)
+    cue_of_bin = [cue for cue, _ in histogram.attrs["bins"]]
+    return {cue: shares[np.array(cue_of_bin) == cue] for cue in dict.fromkeys(cue_of_bin)}
+
+
+def _shares_by_bin(histogram: Entry) -> dict[str, float]:
+    shares = np.nan_to_num(_mean_over_students(histogram.data))
+    rounded = shares.astype(float).round(_HISTOGRAM_DECIMALS).tolist()
+    names = [name for _, name in histogram.attrs["bins"]]
+    return dict(zip(names, rounded, strict=True))

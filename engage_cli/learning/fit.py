@@ -10,42 +10,88 @@ import numpy as np
 from engage_cli import __version__
 from engage_cli.evaluation.folds import Fold, inner_folds, leak
 from engage_cli.evaluation.metrics import class_shares
-from engage_cli.formats.common import Json
+from engage_cli.evaluation.results import Epoch
+from engage_cli.formats.schema.model import Calibration, ModelDescription
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.values import Scale
 from engage_cli.labels.classes import even_scale
-from engage_cli.learning.calibration import balanced_weights, blend, fit_offsets, fit_scales
+from engage_cli.learning.calibration import HeldOut, blend, fit_offsets, fit_scales, held_out_of
 from engage_cli.learning.classical import Classifier, fit_classifier
 from engage_cli.learning.dataset import Dataset
-from engage_cli.learning.examples import APPEARANCE
-from engage_cli.learning.linear import Linear, fit_linear
-from engage_cli.learning.model import Model
+from engage_cli.learning.linear import fit_linear
+from engage_cli.learning.looks import APPEARANCE
+from engage_cli.learning.model import Model, SummaryModel
 from engage_cli.learning.novelty import fit_novelty
-from engage_cli.learning.trainer import Adaptation, train_networks
+from engage_cli.learning.objectives import Adaptation
+from engage_cli.learning.trainer import Start, Trained, train_networks
 from engage_cli.models import architecture
 from engage_cli.models.base import TRAINING, Estimator, Network
-from engage_cli.runtime.arrays import Rows
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.models.recipe import Recipe, Shapes, check_choices
+from engage_cli.runtime.arrays import Floats, Rows
+from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.reporter import Progress, part_of, silent
 from engage_cli.steps.settings import resolve
+
+_MERIT_DECIMALS = 4
+"""Recipes whose merits agree this far are told apart by their loss."""
+_SHARE_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Task:
+    """Labelled examples. Rows of `data` past those of `targets` are unlabelled."""
+
+    data: Dataset
+    targets: Rows
+    """Each row's class, as its place in `classes`."""
+    groups: Rows
+    """Each row's group. Validation keeps a group on one side."""
+    classes: list[str]
+    inputs: list[str]
+    """The kinds of store or picture that the examples were read from."""
+    settings: Settings
+    """With which those were made."""
+    scale: Scale = field(default_factory=dict)
+    """Empty if the classes have no order."""
+    by_track: bool = False
+    """Whether each row is one student."""
+    choices: Recipe = field(default_factory=Recipe)
+    """With which the examples were read: the user's, and those that follow from the features."""
 
 
 @dataclass(frozen=True)
 class Method:
-    """What to train. `choices` override parts of the architecture's recipe."""
+    """What to train.
+
+    Raises:
+        UsageError: There is no such architecture, or a choice is not one that it takes.
+    """
 
     arch: str = "dualengage"
     preset: str | None = None
     """If None, that of the features."""
-    choices: Json = field(default_factory=dict)
+    choices: Recipe = field(default_factory=Recipe)
+    """What differs from the architecture's recipe, such as {"epochs": 30}."""
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if unknown := sorted(set(self.choices) - set(architecture(self.arch).defaults)):
-            raise UsageError(f"{self.arch} has no setting {some(unknown)}.")
+        check_choices(self.arch, architecture(self.arch).defaults, self.choices)
 
-    def recipes(self, task: "Task", fold: Fold) -> list[Json]:
+    def recipes(self, task: Task, fold: Fold) -> list[Recipe]:
+        """Fill in the choices.
+
+        Args:
+            task: Gives the preset and the choices that follow from the features.
+            fold: The number of its training rows decides what is worth trying.
+
+        Returns:
+            The recipes to try, smallest first.
+
+        Raises:
+            UsageError: The preset is unknown, or a regression's classes have no order.
+        """
         preset = resolve({"preset": self.preset}, preset=task.settings["preset"])["preset"]
-        choices = {**self.choices, **task.choices}
+        choices = self.choices | task.choices
         if choices.get("regress"):
             if not task.scale:
                 raise UsageError("--regress needs classes in an order. Give it by --classes.")
@@ -53,26 +99,42 @@ class Method:
         return architecture(self.arch).recipes(preset, len(fold.train), choices)
 
 
+def training_on(rows: int) -> Fold:
+    """Make the fold that tests nothing.
+
+    Args:
+        rows: So many rows are trained on, from the first.
+
+    Returns:
+        The fold.
+    """
+    return Fold(train=np.arange(rows), test=np.arange(0))
+
+
 @dataclass(frozen=True)
-class Task:
-    """Labelled examples, with a class and a group for each row of `data`."""
+class _Plan:
+    """What every stage of fitting works with."""
 
-    data: Dataset
-    targets: Rows
-    groups: Rows
-    classes: list[str]
-    inputs: list[str]
-    settings: Json
-    scale: Scale = field(default_factory=dict)
-    """Empty if the classes have no order."""
-    by_track: bool = False
-    choices: Json = field(default_factory=dict)
-    """With which the examples were read: the user's, and those that follow from the features."""
+    task: Task
+    rows: Rows
+    """Those that are trained on."""
+    folds: list[Fold]
+    """For validation. None of them has a row of the outer test fold."""
+    held_out: HeldOut
+    shapes: Shapes
+    seed: int
 
-    def inner(self, fold: Fold, number: int, seed: int) -> list[Fold]:
-        if fold.validation is not None:
-            return [Fold(fold.train, fold.validation)]
-        return inner_folds(fold.train, self.targets, self.groups, number, seed)
+
+@dataclass(frozen=True)
+class _Fitted:
+    """The parts of a model, and how they did in validation."""
+
+    recipe: Recipe
+    trained: Trained | None
+    summary_model: SummaryModel | None
+    calibration: Calibration
+    held_out_logits: Floats
+    """Of all parts together, calibrated."""
 
 
 def fit(
@@ -82,94 +144,153 @@ def fit(
     progress: Progress = silent,
     adaptation: Adaptation | None = None,
     start: Model | None = None,
-) -> tuple[Model, list[Json]]:
-    """Train on `fold.train`, never reading `fold.test`. Give the model and its learning curve.
+) -> tuple[Model, list[Epoch]]:
+    """Train, calibrate and describe a model.
 
-    With `start`, training goes on from that model's networks.
+    Args:
+        task: The examples and their labels.
+        fold: The rows to train on, and any to validate on. Its test rows are never read.
+        method: What to train.
+        progress: Is told how far the training is.
+        adaptation: A further loss on unlabelled rows, for networks.
+        start: A model from whose networks the training goes on.
+
+    Returns:
+        The model, and the learning curve of its networks.
+
+    Raises:
+        EngageError: The rows have only one class, a choice does not suit the task, or training
+            diverged.
     """
-    data, targets, rows, classes = task.data, task.targets, fold.train, len(task.classes)
-    kind, recipes, seed = architecture(method.arch), method.recipes(task, fold), method.seed
-    folds = task.inner(fold, recipes[0]["inner_folds"], seed)
-    places = task.scale or even_scale(task.classes)
-    levels = [places[name] for name in task.classes]
-    shapes = {
-        **data.widths,
-        "steps": int(data.steps[rows].max()),
-        "classes": classes,
-        "levels": levels,
-    }
-    truth = np.concatenate([targets[inner.test] for inner in folds])
-    weights, best, recipe = balanced_weights(truth, classes)[truth], None, recipes[0]
-    linear: Linear | Classifier | None = None
+    kind = architecture(method.arch)
+    recipes = method.recipes(task, fold)
+    plan = _plan(task, fold, recipes[0]["inner_folds"], method.seed)
     if issubclass(kind, Estimator):
-        *inner, linear = (
-            fit_classifier(kind, recipe, data.summary, own, targets, classes, seed)
-            for own in (*(one.train for one in folds), rows)
-        )
-        logits = [own(data.summary, one.test) for own, one in zip(inner, folds, strict=True)]
-        calibration = {"linear": fit_scales([np.concatenate(logits)], truth, weights)[0]}
-        calibrated = calibration["linear"] * np.concatenate(logits)
+        fitted = _fit_estimator(plan, kind, recipes[0])
         progress(1, "")
     else:
         assert issubclass(kind, Network)
-        starts = (
-            [_continued(start, recipe)] if start else [partial(kind, r, shapes) for r in recipes]
-        )
-        each = part_of(progress, len(starts))
-        candidates = [
-            train_networks(own, data, targets, levels, folds, seed, each, adaptation)
-            for own in starts
-        ]
-        best = max(candidates, key=lambda one: (round(one.merit, 4), -one.loss))
-        recipe, held_out = best.networks[0].recipe, None
-        if recipe["linear"] and data.summary:
-            unused = () if recipe.get("appearance", True) else APPEARANCE
-            blocks = {name: block for name, block in data.summary.items() if name not in unused}
-            linear, held_out = fit_linear(blocks, rows, targets, classes, folds)
-        calibration = blend(best.logits, held_out, truth, weights)
-        calibrated = calibration["network"] * best.logits
-        if held_out is not None:
-            calibrated = calibrated + calibration["linear"] * held_out
-    shares = class_shares(targets[rows], classes)
-    description = {
-        "arch": method.arch,
-        "classes": task.classes,
-        "ordinal": bool(task.scale),
-        "scale": task.scale or None,
-        "class_shares": shares.round(6).tolist(),
-        "class_offsets": fit_offsets(calibrated, truth, shares),
-        "by_track": task.by_track,
-        "inputs": task.inputs,
-        "settings": task.settings,
-        "choices": _unnamed(task.choices),
-        "recipe": _unnamed(recipe),
-        "shapes": shapes,
-        "calibration": calibration,
-        "training": {
-            "clips": len(rows),
-            "seconds": float(np.median([data.headers[row]["seconds"] for row in rows])),
-            "groups": len(np.unique(task.groups[rows])),
-            "preset": method.preset or task.settings["preset"],
-            "validated_by_group": not leak(folds, task.groups),
-            "seed": seed,
-            "epoch": best.epoch if best else None,
-            "version": __version__,
-        },
-    }
+        starts: list[Start] = [partial(kind, recipe, plan.shapes) for recipe in recipes]
+        if start:
+            starts = [_continued(start, recipes[0])]
+        fitted = _with_linear_model(plan, _best_networks(plan, starts, progress, adaptation))
+
     model = Model(
-        description, best.networks if best else [], linear, fit_novelty(data.summary, rows, folds)
+        description=_describe(plan, method, fitted),
+        networks=fitted.trained.networks if fitted.trained else [],
+        summary_model=fitted.summary_model,
+        novelty=fit_novelty(task.data.summary, plan.rows, plan.folds),
     )
-    return model, best.history if best else []
+    return model, fitted.trained.history if fitted.trained else []
 
 
-def _unnamed(recipe: Json) -> Json:
-    """A model does not tell where its checkpoint lay."""
-    return {**recipe, "init": Path(recipe["init"]).name} if recipe.get("init") else recipe
+def _plan(task: Task, fold: Fold, validation_folds: int, seed: int) -> _Plan:
+    if fold.validation is None:
+        folds = inner_folds(fold.train, task.targets, task.groups, validation_folds, seed)
+    else:
+        folds = [Fold(fold.train, fold.validation)]
+    scale = task.scale or even_scale(task.classes)
+    shapes: Shapes = {
+        **task.data.widths,
+        "steps": int(task.data.steps[fold.train].max()),
+        "classes": len(task.classes),
+        "levels": [scale[name] for name in task.classes],
+    }
+    held_out = held_out_of(folds, task.targets, len(task.classes))
+    return _Plan(task, fold.train, folds, held_out, shapes, seed)
 
 
-def _continued(model: Model, recipe: Json) -> list[Network]:
+def _fit_estimator(plan: _Plan, kind: type[Estimator], recipe: Recipe) -> _Fitted:
+    """Fit a classifier to all rows, and calibrate it by one for each validation fold."""
+    task = plan.task
+    blocks = task.data.summary
+
+    def fit_to(rows: Rows) -> Classifier:
+        return fit_classifier(
+            kind, recipe, blocks, rows, task.targets, len(task.classes), plan.seed
+        )
+
+    logits = np.concatenate([fit_to(fold.train)(blocks, fold.test) for fold in plan.folds])
+    (scale,) = fit_scales([logits], plan.held_out.truth, plan.held_out.weights)
+    return _Fitted(recipe, None, fit_to(plan.rows), {"linear": scale}, scale * logits)
+
+
+def _continued(model: Model, recipe: Recipe) -> list[Network]:
     """Copy the networks, with the recipe's way of training."""
     networks = copy.deepcopy(model.networks)
     for network in networks:
         network.recipe = {**network.recipe, **{key: recipe[key] for key in TRAINING}}
     return networks
+
+
+def _best_networks(
+    plan: _Plan, starts: list[Start], progress: Progress, adaptation: Adaptation | None
+) -> Trained:
+    """Train from each start, and keep the networks that validate best."""
+    data = plan.task.data
+    targets = plan.task.targets
+    levels = plan.shapes["levels"]
+    progress = part_of(progress, len(starts))
+    candidates = [
+        train_networks(start, data, targets, levels, plan.folds, plan.seed, progress, adaptation)
+        for start in starts
+    ]
+    return max(
+        candidates, key=lambda trained: (round(trained.merit, _MERIT_DECIMALS), -trained.loss)
+    )
+
+
+def _with_linear_model(plan: _Plan, trained: Trained) -> _Fitted:
+    """Fit a linear model beside the networks if their recipe has one, and calibrate the whole."""
+    task = plan.task
+    recipe = trained.networks[0].recipe
+    if not recipe["linear"] or not task.data.summary:
+        calibration = blend(trained.logits, None, plan.held_out)
+        return _Fitted(recipe, trained, None, calibration, calibration["network"] * trained.logits)
+
+    unused = () if recipe.get("appearance", True) else APPEARANCE
+    blocks = {name: block for name, block in task.data.summary.items() if name not in unused}
+    summary_model, summary_logits = fit_linear(
+        blocks, plan.rows, task.targets, len(task.classes), plan.folds
+    )
+    calibration = blend(trained.logits, summary_logits, plan.held_out)
+    logits = calibration["network"] * trained.logits + calibration["linear"] * summary_logits
+    return _Fitted(recipe, trained, summary_model, calibration, logits)
+
+
+def _describe(plan: _Plan, method: Method, fitted: _Fitted) -> ModelDescription:
+    task = plan.task
+    shares = class_shares(task.targets[plan.rows], len(task.classes))
+    lengths = [task.data.headers[row]["seconds"] for row in plan.rows]
+    return {
+        "arch": method.arch,
+        "classes": task.classes,
+        "ordinal": bool(task.scale),
+        "scale": task.scale or None,
+        "class_shares": shares.round(_SHARE_DECIMALS).tolist(),
+        "class_offsets": fit_offsets(fitted.held_out_logits, plan.held_out.truth, shares),
+        "by_track": task.by_track,
+        "inputs": task.inputs,
+        "settings": task.settings,
+        "choices": _without_folder(task.choices),
+        "recipe": _without_folder(fitted.recipe),
+        "shapes": plan.shapes,
+        "calibration": fitted.calibration,
+        "training": {
+            "clips": len(plan.rows),
+            "seconds": float(np.median(lengths)),
+            "groups": len(np.unique(task.groups[plan.rows])),
+            "preset": method.preset or task.settings["preset"],
+            "validated_by_group": not leak(plan.folds, task.groups),
+            "seed": plan.seed,
+            "epoch": fitted.trained.epoch if fitted.trained else None,
+            "version": __version__,
+        },
+    }
+
+
+def _without_folder(recipe: Recipe) -> Recipe:
+    """Keep only the name of the checkpoint, so that a model does not tell where that lay."""
+    if checkpoint := recipe.get("init"):
+        return {**recipe, "init": Path(checkpoint).name}
+    return recipe

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.formats.common import Json, original_of
+from engage_cli.formats.common import original_of
 from engage_cli.formats.features import stores_in
+from engage_cli.formats.schema.header import ClipAttributes, ClipHeader, Header
 from engage_cli.formats.store import Entries, Entry, Store
 from engage_cli.learning.students import prominence, students_of
 from engage_cli.runtime.files import StrPath
@@ -17,57 +19,109 @@ ABSENT = "students who are never in view"
 
 
 def students_in_view(entries: Entries) -> list[int]:
-    weights = prominence(entries)
-    return [id for id, weight in zip(students_of(entries), weights, strict=True) if weight > 0]
+    """List the students who are seen at some time in a clip.
+
+    Args:
+        entries: One clip.
+
+    Returns:
+        Their ids.
+    """
+    weights = zip(students_of(entries), prominence(entries), strict=True)
+    return [student for student, weight in weights if weight > 0]
+
+
+def _is_frozen(entry: Entry) -> bool:
+    fingerprint = entry.attrs.get("fingerprint")
+    return bool(fingerprint and fingerprint.get("frozen"))
 
 
 def why_unseen(entries: Entries, track: int | None = None) -> str | None:
-    """Name what keeps a clip, or one `track` of it, from being judged, if the entries show it."""
-    if any(entry.attrs.get("fingerprint", {}).get("frozen") for entry in entries.values()):
+    """Name what keeps a clip from being judged, as far as its entries show.
+
+    Args:
+        entries: One clip.
+        track: Judge this student in it.
+
+    Returns:
+        `FROZEN`, `NOBODY` or `ABSENT`, or None if there is something to see.
+    """
+    if any(map(_is_frozen, entries.values())):
         return FROZEN
     if not any("students" in entry.attrs for entry in entries.values()):
         return None
-    present = students_in_view(entries)
-    if not present:
+    in_view = students_in_view(entries)
+    if not in_view:
         return NOBODY
-    return None if track is None or track in present else ABSENT
+    if track is not None and track not in in_view:
+        return ABSENT
+    return None
+
+
+class _StoredClip(NamedTuple):
+    store: Store
+    attrs: ClipAttributes
 
 
 class Sight:
-    """What the tubes among some paths know of each clip, whether or not a model reads them."""
+    """What the tubes among some paths know of each clip, whether or not a model reads them.
+
+    Args:
+        paths: Stores, or folders of features. What is no tubes store is passed over.
+    """
 
     def __init__(self, paths: Sequence[StrPath] = ()) -> None:
-        self._tubes: dict[str, tuple[Store, Json]] = {}
-        for path in (found for given in paths for found in stores_in(Path(given))):
-            store = Store(path, allow_unfinished=True)
-            if store.kind == "tubes":
-                self._tubes.update({clip: (store, attrs) for clip, attrs in store.clips().items()})
+        self._tubes: dict[str, _StoredClip] = {}
         self._last_read: Entry | None = None
+        for path in paths:
+            for store_path in stores_in(Path(path)):
+                self._add(Store(store_path, allow_unfinished=True))
 
-    def shows_nothing(self, header: Json) -> bool:
-        """Judge a clip by the tubes alone."""
+    def _add(self, store: Store) -> None:
+        if store.kind == "tubes":
+            for clip, attrs in store.clips().items():
+                self._tubes[clip] = _StoredClip(store, attrs)
+
+    def shows_nothing(self, header: Header) -> bool:
+        """Judge a clip by the tubes alone.
+
+        Args:
+            header: Which clip.
+
+        Returns:
+            Whether it is frozen or empty. False if there are no tubes of its footage.
+        """
         tubes = self._tubes_of(header)
         return tubes is not None and why_unseen({"tubes": tubes}) is not None
 
-    def why_unseen(self, header: Json) -> str | None:
-        """Judge a clip, or its `track`, by its attributes and by the tubes of the same footage."""
-        track = header.get("track")
-        tubes = self._tubes_of(header)
-        if tubes and (reason := why_unseen({"tubes": tubes}, track)):
-            return reason
-        if tubes and header.get("channels") == tubes.attrs["channels"]:
-            return None  # The header is that of the tubes.
-        # Every other kind of input says in its attributes how much of each student it has.
-        return why_unseen({"attributes": Entry(header, np.empty(0))}, track)
+    def why_unseen(self, header: ClipHeader) -> str | None:
+        """Judge a clip by its attributes, and by the tubes of the same footage and tracks.
 
-    def _tubes_of(self, header: Json) -> Entry | None:
+        Args:
+            header: A clip's attributes from its stores. With a `track`, that student is judged.
+
+        Returns:
+            `FROZEN`, `NOBODY` or `ABSENT`, or None if there is something to see.
+        """
+        attrs: ClipAttributes = {**header}
+        track = header.get("track")
+        if tubes := self._tubes_of(header, header.get("basis")):
+            if reason := why_unseen({"tubes": tubes}, track):
+                return reason
+            if attrs.get("channels") == tubes.attrs["channels"]:
+                return None  # The attributes are those of the tubes.
+        # Every other kind of input says in its attributes how much of each student it has.
+        return why_unseen({"attributes": Entry(attrs, np.empty(0))}, track)
+
+    def _tubes_of(self, header: Header, basis: str | None = None) -> Entry | None:
+        """Read the clip's tubes, unless they are of other footage or other tracks than `basis`."""
         clip = header["clip"]
         if clip not in self._tubes:
             return None
         store, attrs = self._tubes[clip]
-        if original_of(attrs["footage"]) != original_of(header["footage"]):
+        if original_of(attrs["footage"] or "") != original_of(header["footage"] or ""):
             return None
-        if header.get("basis", attrs.get("basis")) != attrs.get("basis"):  # Of other tracks.
+        if basis is not None and basis != attrs.get("basis"):
             return None
         if self._last_read is None or self._last_read.attrs["clip"] != clip:
             self._last_read = store.read(clip, attrs)  # Once for all its students in a row.

@@ -10,93 +10,151 @@ from dataclasses import dataclass
 import numpy as np
 
 from engage_cli.evaluation.folds import Fold
-from engage_cli.learning.calibration import balanced_weights, fit_scales, log_loss, log_softmax
+from engage_cli.learning.calibration import NEVER, fit_scales, held_out_of, log_loss, log_softmax
 from engage_cli.runtime.arrays import Floats, Rows
 
 Blocks = Mapping[str, Floats]
+"""The summaries of examples: (examples, features) for each kind of feature, such as "motion"."""
 
 _SHRINKAGES = (0.3, 0.03, 0.003)
+"""Added to the variances within the classes. Each gives a candidate model."""
 _MOTION_WEIGHTS = (0.4, 1.6)
 """Beside appearance, whose blocks weigh 1. Which of the two tells more depends on the labels."""
+_LEAST_SHARE_OF_SPREAD = 0.1
+"""Of a block's mean spread, so that its quiet features are not blown up."""
+_LEAST_SPREAD = 1e-3
+"""Added to that, for a block that does not vary at all."""
+_TINY = 1e-12
+"""Keeps a division from being by zero."""
 
 
 def moments(block: Floats) -> tuple[Floats, Floats]:
-    """Give each feature's mean and spread, ignoring NaN. No spread is near zero."""
+    """Measure each feature's mean and spread, ignoring NaN.
+
+    Args:
+        block: (rows, features).
+
+    Returns:
+        The means and the spreads, each (features,). No spread is near zero.
+    """
     known = np.ma.masked_invalid(block.astype(np.float64))
     spread = known.std(0).filled(0)
-    return known.mean(0).filled(0), np.maximum(spread, 0.1 * spread.mean() + 1e-3)
+    least_spread = _LEAST_SHARE_OF_SPREAD * spread.mean() + _LEAST_SPREAD
+    return known.mean(0).filled(0), np.maximum(spread, least_spread)
 
 
 @dataclass(frozen=True)
 class Linear:
+    """A fitted linear model."""
+
     arrays: dict[str, Floats]
     """`bias`, and for each block (1 + classes, features): its mean, then each class's weights."""
 
     def __call__(self, blocks: Blocks, rows: Rows) -> Floats:
+        """Score examples. A feature that is NaN counts as its mean.
+
+        Args:
+            blocks: The summaries.
+            rows: Which of them to score.
+
+        Returns:
+            Logits, (rows, classes).
+        """
         logits = self.arrays["bias"]
-        for name, own in sorted(self.arrays.items()):
+        for name, table in sorted(self.arrays.items()):
             if name != "bias":
-                logits = logits + np.nan_to_num(blocks[name][rows] - own[0]) @ own[1:].T
+                mean, weights = table[0], table[1:]
+                logits = logits + np.nan_to_num(blocks[name][rows] - mean) @ weights.T
         return logits
 
 
-def _discriminants(x: Floats, targets: Rows, classes: int) -> Iterator[tuple[Floats, Floats]]:
+def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """Give the eigenvalues and vectors of `rows.T @ rows`, by whichever way is cheaper."""
+    if len(rows) < rows.shape[1]:
+        _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
+        return singular_values**2, axes.T
+    return np.linalg.eigh(rows.T @ rows)
+
+
+def _discriminants(
+    features: Floats, targets: Rows, classes: int
+) -> Iterator[tuple[Floats, Floats]]:
     """Yield weights and bias for each shrinkage, with equal priors as the class weights give."""
     counts = np.bincount(targets, minlength=classes)
-    centres = np.eye(classes)[targets].T @ x / np.maximum(counts, 1)[:, None]
-    within = (x - centres[targets]) / np.sqrt(len(x))
-    if len(x) < x.shape[1]:
-        _, singular, axes = np.linalg.svd(within, full_matrices=False)
-        variance, axes = singular**2, axes.T
-    else:
-        variance, axes = np.linalg.eigh(within.T @ within)
+    centres = np.eye(classes)[targets].T @ features / np.maximum(counts, 1)[:, None]
+    variance, axes = _principal_axes((features - centres[targets]) / np.sqrt(len(features)))
     for shrinkage in _SHRINKAGES:
-        weight = centres - (centres @ axes * (variance / (variance + shrinkage))) @ axes.T
+        weights = centres - (centres @ axes * (variance / (variance + shrinkage))) @ axes.T
         # The training clips' scores get unit spread, so that the candidates can be averaged.
-        weight /= max(float((x @ weight.T).std()), 1e-12)
-        yield weight, np.where(counts, -0.5 * (centres * weight).sum(1), -30.0)
+        weights /= max(float((features @ weights.T).std()), _TINY)
+        bias = np.where(counts, -0.5 * (centres * weights).sum(1), NEVER)
+        yield weights, bias
 
 
 def _candidates(blocks: Blocks, rows: Rows, targets: Rows, classes: int) -> list[Linear]:
-    known = {name: moments(block[rows]) for name, block in blocks.items()}
-    centred = np.concatenate([np.nan_to_num(blocks[n][rows] - known[n][0]) for n in blocks], 1)
-    mean, spread = (np.concatenate(part) for part in zip(*known.values(), strict=True))
+    """Fit a model for each weight of motion and each shrinkage."""
+    means, spreads, centred_blocks = [], [], []
+    for block in blocks.values():
+        block_mean, block_spread = moments(block[rows])
+        means.append(block_mean)
+        spreads.append(block_spread)
+        centred_blocks.append(np.nan_to_num(block[rows] - block_mean))
+    mean = np.concatenate(means)
+    spread = np.concatenate(spreads)
+    centred = np.concatenate(centred_blocks, 1)
+
     widths = [block.shape[1] for block in blocks.values()]
-    block_of = np.repeat(list(blocks), widths)
-    motions = _MOTION_WEIGHTS if "motion" in blocks and len(blocks) > 1 else (1.0,)
+    block_of_feature = np.repeat(list(blocks), widths)
+    # Each block has the same total variance, however many features it has.
+    root_of_width = np.repeat(np.sqrt(widths), widths)
+    has_motion_and_more = "motion" in blocks and len(blocks) > 1
+
     models = []
-    for motion in motions:
-        # Each block has the same total variance, however many features it has.
-        scale = (
-            np.where(block_of == "motion", motion, 1) / spread / np.repeat(np.sqrt(widths), widths)
-        )
-        for weight, bias in _discriminants(centred * scale, targets[rows], classes):
-            table = np.vstack([mean, weight * scale])
-            models.append(Linear({"bias": bias, **{n: table[:, block_of == n] for n in blocks}}))
+    for motion_weight in _MOTION_WEIGHTS if has_motion_and_more else (1.0,):
+        scale = np.where(block_of_feature == "motion", motion_weight, 1) / spread / root_of_width
+        for weights, bias in _discriminants(centred * scale, targets[rows], classes):
+            table = np.vstack([mean, weights * scale])
+            tables = {name: table[:, block_of_feature == name] for name in blocks}
+            models.append(Linear({"bias": bias, **tables}))
     return models
 
 
 def fit_linear(
     blocks: Blocks, rows: Rows, targets: Rows, classes: int, folds: list[Fold]
 ) -> tuple[Linear, Floats]:
-    """Give the model on all rows, and its logits on the folds' held-out rows.
+    """Fit candidate models, and average them by their validation loss.
 
-    The candidates are averaged by their validation loss, the more sharply the more clips there
-    are. Picking the best of them on a few dozen clips would mostly pick noise.
+    The average is the sharper the more clips there are. Picking the best candidate on a few dozen
+    clips would mostly pick noise.
+
+    Args:
+        blocks: The summaries of the whole dataset.
+        rows: Those to train on.
+        targets: The class of every row of the dataset.
+        classes: How many classes there are.
+        folds: A split of `rows` for validation.
+
+    Returns:
+        The model on all `rows`, and its logits on the folds' held-out rows, (rows, classes).
     """
-    truth = np.concatenate([targets[fold.test] for fold in folds])
-    weights = balanced_weights(truth, classes)[truth]
-    by_fold = [
-        [m(blocks, fold.test) for m in _candidates(blocks, fold.train, targets, classes)]
-        for fold in folds
-    ]
-    held_out: Floats = np.concatenate(by_fold, 1)
-    losses = [
-        log_loss(own * fit_scales([own], truth, weights)[0], truth, weights) for own in held_out
-    ]
+    # Each candidate's held-out logits, (candidates, rows, classes).
+    by_fold = []
+    for fold in folds:
+        fold_models = _candidates(blocks, fold.train, targets, classes)
+        by_fold.append([model(blocks, fold.test) for model in fold_models])
+    held_out_logits: Floats = np.concatenate(by_fold, 1)
+
+    # Each candidate's share, by its loss once it is calibrated.
+    truth, weights = held_out_of(folds, targets, classes)
+    losses = []
+    for logits in held_out_logits:
+        (scale,) = fit_scales([logits], truth, weights)
+        losses.append(log_loss(logits * scale, truth, weights))
     shares = np.exp(log_softmax(-np.sqrt(len(truth)) * np.array([losses]))[0])
+
     models = _candidates(blocks, rows, targets, classes)
     arrays = {
-        name: np.tensordot(shares, [m.arrays[name] for m in models], 1) for name in models[0].arrays
+        name: np.tensordot(shares, [model.arrays[name] for model in models], 1)
+        for name in models[0].arrays
     }
-    return Linear(arrays), np.tensordot(shares, held_out, 1)
+    return Linear(arrays), np.tensordot(shares, held_out_logits, 1)

@@ -1,137 +1,225 @@
 """A trained model: predicting with it, saving it and loading it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import torch
 
-from engage_cli.evaluation.expectation import ADJUSTED
-from engage_cli.formats.common import HEADER, Json
-from engage_cli.formats.lines import make_line
+from engage_cli.formats.lines import start_line
 from engage_cli.formats.model_file import read_model, write_model
+from engage_cli.formats.schema.lines import Guess, PredictionsLine, StudentPrediction
+from engage_cli.formats.schema.model import ModelDescription
+from engage_cli.formats.schema.values import Probabilities
 from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
 from engage_cli.learning.dataset import Dataset
+from engage_cli.learning.inference import Inference, infer
 from engage_cli.learning.linear import Linear
-from engage_cli.learning.novelty import Novelty
-from engage_cli.learning.trainer import infer
+from engage_cli.learning.novelty import NOVELTY_DECIMALS, UNFAMILIAR, Novelty
 from engage_cli.models import architecture
 from engage_cli.models.base import Network, value_of
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import EngageError
 
+SummaryModel = Linear | Classifier
+"""Reads the examples' summaries: the linear model beside networks, or a classifier alone."""
+
+SHARE_DECIMALS = 7
+"""Of the probabilities and weights in a line."""
 _MOST_PARTS = 64
 """Of networks and of layers. It keeps a forged description from building without end."""
+
+# The first part of each array's name in the file.
+_SUMMARY_MODEL = "linear"
+_NOVELTY = "novelty"
+_NETWORK = "network"
 
 
 @dataclass(frozen=True)
 class Model:
-    """Networks whose logits are averaged, and a model of summaries whose logits are added."""
+    """Networks whose logits are averaged, and a model of summaries whose logits are added.
 
-    description: Json
+    It has at least one of the two.
+    """
+
+    description: ModelDescription
     networks: list[Network]
-    summary_model: Linear | Classifier | None
+    summary_model: SummaryModel | None
     novelty: Novelty
 
-    def predict(self, data: Dataset, rows: Rows | None = None) -> list[Json]:
-        """Give a line of predictions for each row."""
-        rows, about = np.arange(len(data)) if rows is None else rows, self.description
-        classes, scales = about["classes"], about["calibration"]
-        members = [infer(network, data, rows) for network in self.networks]
+    def predict(self, data: Dataset, rows: Rows | None = None) -> list[PredictionsLine]:
+        """Predict for examples.
 
-        def mean(name: str, number: int) -> Floats:
-            return np.asarray(np.mean([member[name][number] for member in members], 0))
+        Args:
+            data: Read in the way that the model was trained on.
+            rows: Which of its examples. By default, all.
 
-        logits = np.mean([member["logits"] for member in members], 0) if members else np.zeros(1)
-        total = scales.get("network", 0.0) * logits
-        if self.summary_model:
-            total = total + scales["linear"] * self.summary_model(data.summary, rows)
-        probabilities, novelty = np.exp(log_softmax(total)), self.novelty(data.summary, rows)
-        offsets = about.get("class_offsets")  # Models of 0.1.0 have none, and no scale.
-        adjusted = np.exp(log_softmax(total + offsets)) if offsets else None
+        Returns:
+            A line for each row. That of a single student's example has their `track`.
+        """
+        if rows is None:
+            rows = np.arange(len(data))
+        outputs = [infer(network, data, rows) for network in self.networks]
+        guesses = self._guesses(outputs, data, rows)
+        novelty = self.novelty(data.summary, rows)
+
         lines = []
-        for i, row in enumerate(rows.tolist()):
-            shares, header, ids = _rounded(probabilities[i]), data.headers[row], data.students[row]
-            attends = bool(members) and "attention" in members[0]
-            weights = _rounded(mean("attention", i)) if attends else [1 / len(ids) for _ in ids]
-            fields = {
-                "label": classes[int(np.argmax(shares))],
-                "probabilities": dict(zip(classes, shares, strict=True)),
-                "students": [{"id": id, "weight": w} for id, w in zip(ids, weights, strict=False)],
-                "novelty": round(float(novelty[i]), 3),
-                "unfamiliar": bool(novelty[i] > 1),
-                **{key: value for key, value in header.items() if key not in HEADER},
+        for place, row in enumerate(rows.tolist()):
+            line: PredictionsLine = {
+                **start_line("predictions", data.headers[row], self.description["settings"]),
+                **guesses[place],
+                "students": _weighed_students(data.students[row], outputs, place),
+                "novelty": round(float(novelty[place]), NOVELTY_DECIMALS),
+                "unfamiliar": bool(novelty[place] > UNFAMILIAR),
             }
-            if adjusted is not None:
-                fields[ADJUSTED] = dict(zip(classes, _rounded(adjusted[i]), strict=True))
-            if about.get("scale"):
-                fields["scale"] = about["scale"]
-            if attends:
-                fields["gate"] = dict(
-                    zip(("motion", "scene"), _rounded(mean("gate", i)), strict=True)
-                )
-            if about["recipe"].get("regress"):
-                value = value_of(logits[i : i + 1], about["shapes"]["levels"])
-                fields["value"] = _rounded(value.clip(0, 1))[0]
-            lines.append(make_line("predictions", header, about["settings"], **fields))
+            if (track := data.tracks[row]) is not None:
+                line["track"] = track
+            if (histogram := data.histograms[row]) is not None:
+                line["histogram"] = histogram
+            if scale := self.description.get("scale"):
+                line["scale"] = scale
+            if outputs and outputs[0].gate:
+                motion, scene = _rounded(np.mean([output.gate[place] for output in outputs], 0))
+                line["gate"] = {"motion": motion, "scene": scene}
+            lines.append(line)
         return lines
 
+    def _guesses(self, outputs: list[Inference], data: Dataset, rows: Rows) -> list[Guess]:
+        """Give each row's label and probabilities, and a regression's value."""
+        description = self.description
+        calibration = description["calibration"]
+        logits = np.zeros(1)
+        if outputs:
+            network_logits = np.mean([output.logits for output in outputs], 0)
+            logits = calibration["network"] * network_logits
+        if self.summary_model:
+            logits = logits + calibration["linear"] * self.summary_model(data.summary, rows)
+
+        guesses: list[Guess] = []
+        for probabilities in self._probabilities(logits):
+            label = description["classes"][int(np.argmax(list(probabilities.values())))]
+            guesses.append({"label": label, "probabilities": probabilities})
+        if offsets := description.get("class_offsets"):  # Models of 0.1.0 have none.
+            for guess, adjusted in zip(guesses, self._probabilities(logits + offsets), strict=True):
+                guess["adjusted_probabilities"] = adjusted
+        if description["recipe"].get("regress"):
+            values = value_of(network_logits, description["shapes"]["levels"]).clip(0, 1)
+            for guess, value in zip(guesses, _rounded(values), strict=True):
+                guess["value"] = value
+        return guesses
+
+    def _probabilities(self, logits: Floats) -> list[Probabilities]:
+        classes = self.description["classes"]
+        table = np.exp(log_softmax(logits))
+        return [dict(zip(classes, _rounded(shares), strict=True)) for shares in table]
+
     def save(self, path: Path) -> None:
+        """Write the model as one file.
+
+        Args:
+            path: Where to. An earlier model there is replaced.
+
+        Raises:
+            EngageError: Something else is there, or it cannot be written.
+        """
         parts = {
-            "linear": self.summary_model.arrays if self.summary_model else {},
-            "novelty": self.novelty.blocks,
+            _SUMMARY_MODEL: self.summary_model.arrays if self.summary_model else {},
+            _NOVELTY: self.novelty.blocks,
         }
         for number, network in enumerate(self.networks):
-            parts[f"network{number}"] = {
-                k: v.cpu().numpy() for k, v in network.state_dict().items()
+            parts[f"{_NETWORK}{number}"] = {
+                name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()
             }
-        arrays = {
-            f"{part}/{name}": np.array(array, order="C")
-            for part, own in parts.items()
-            for name, array in own.items()
-        }
+        arrays = {}
+        for part, arrays_of_part in parts.items():
+            for name, array in arrays_of_part.items():
+                arrays[f"{part}/{name}"] = np.array(array, order="C")
         write_model(path, self.description, arrays)
 
 
+def _weighed_students(
+    ids: list[int], outputs: list[Inference], place: int
+) -> list[StudentPrediction]:
+    """Give each student the networks' mean attention, or without that an equal share."""
+    if outputs and outputs[0].attention:
+        weights = _rounded(np.mean([output.attention[place] for output in outputs], 0))
+    else:
+        weights = [1 / len(ids) for _ in ids]
+    return [{"id": student, "weight": weights[row]} for row, student in enumerate(ids)]
+
+
 def _rounded(values: Floats) -> list[float]:
-    return [round(float(value), 7) for value in values]
+    return [round(float(value), SHARE_DECIMALS) for value in values]
 
 
 def load_model(path: Path, device: torch.device) -> Model:
+    """Read a model file. It runs no code from the file.
+
+    Args:
+        path: As `Model.save` wrote it.
+        device: Where the networks go.
+
+    Returns:
+        The model.
+
+    Raises:
+        EngageError: The file is missing, is no model, is newer than this version or is damaged.
+    """
     description, arrays = read_model(path)
-    parts: dict[str, dict[str, Floats]] = {}
+    parts: dict[str, dict[str, Floats]] = defaultdict(dict)
     for key, array in arrays.items():
         part, _, name = key.partition("/")
-        parts.setdefault(part, {})[name] = array
+        parts[part][name] = array
+    states = [parts[part] for part in sorted(parts) if part.startswith(_NETWORK)]
     try:
-        kind, recipe = architecture(description["arch"]), description["recipe"]
-        members = sorted(part for part in parts if part.startswith("network"))
-        depths = [len(members), recipe.get("layers", 0), *recipe.get("blocks", [])]
-        if issubclass(kind, Network) != bool(members) or max(depths) > _MOST_PARTS:
-            raise ValueError("no networks, or too many")
-        networks = [_network(kind, description, parts[name]).to(device) for name in members]
-        linear: Linear | Classifier | None = None
-        if "linear" in description["calibration"]:
-            own, classes = parts["linear"], len(description["classes"])
-            linear = Linear(own) if members else load_classifier(own, classes)
-        return Model(description, networks, linear, Novelty(parts.get("novelty", {})))
+        networks = [network.to(device) for network in _load_networks(description, states)]
+        summary_model = _load_summary_model(description, dict(parts), bool(networks))
     except (AssertionError, BadZipFile, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise EngageError(
             f"{path} is damaged: its weights do not fit its description. Train it again."
         ) from error
+    return Model(description, networks, summary_model, Novelty(parts[_NOVELTY]))
 
 
-def _network(kind: Any, description: Json, arrays: dict[str, Floats]) -> Network:
+def _load_summary_model(
+    description: ModelDescription, parts: dict[str, dict[str, Floats]], beside_networks: bool
+) -> SummaryModel | None:
+    if "linear" not in description["calibration"]:
+        return None
+    if beside_networks:
+        return Linear(parts[_SUMMARY_MODEL])
+    return load_classifier(parts[_SUMMARY_MODEL], len(description["classes"]))
+
+
+def _load_networks(description: ModelDescription, states: list[dict[str, Floats]]) -> list[Network]:
+    kind = architecture(description["arch"])
+    recipe = description["recipe"]
+    if max(len(states), recipe.get("layers", 0), *recipe.get("blocks", [])) > _MOST_PARTS:
+        raise ValueError("too many networks or layers")
+    if not issubclass(kind, Network):
+        if states:
+            raise ValueError("networks in a model that has none")
+        return []
+    if not states:
+        raise ValueError("no networks")
+    return [_load_network(kind, description, state) for state in states]
+
+
+def _load_network(
+    kind: type[Network], description: ModelDescription, arrays: dict[str, Floats]
+) -> Network:
     state = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    # The first takes no memory until the file's arrays are seen to fit. The second is for
-    # networks that compute some buffers themselves.
-    for device in ("meta", "cpu"):
+
+    def build_on(device: str) -> Network:
         with torch.device(device):
-            network: Network = kind(description["recipe"], description["shapes"])
+            network = kind(description["recipe"], description["shapes"])
         network.load_state_dict(state, assign=True)
-        if not any(buffer.is_meta for buffer in network.buffers()):
-            break
-    return network
+        return network
+
+    # On "meta" it takes no memory until the file's arrays are seen to fit.
+    network = build_on("meta")
+    computes_some_buffers = any(buffer.is_meta for buffer in network.buffers())
+    return build_on("cpu") if computes_some_buffers else network

@@ -12,7 +12,15 @@ from engage_cli.evaluation.folds import Fold
 from engage_cli.learning.linear import Blocks, moments
 from engage_cli.runtime.arrays import Floats, Rows
 
+UNFAMILIAR = 1
+"""A clip with more novelty than this is marked."""
+NOVELTY_DECIMALS = 3
+_FARTHEST = 0.98
+"""The quantile of the held-out clips' distances that counts as the usual largest."""
 _MARGIN = 1.1
+"""So many times that distance is still familiar."""
+_LEAST_LIMIT = 1.0
+"""In spreads. The training clips themselves lie about this far out."""
 
 
 def _distance(block: Floats, mean: Floats, spread: Floats) -> Floats:
@@ -21,20 +29,43 @@ def _distance(block: Floats, mean: Floats, spread: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Novelty:
+    """Where the training clips lie."""
+
     blocks: dict[str, Floats]
     """For each block (2, features): the mean, and the spread times the usual largest distance."""
 
     def __call__(self, blocks: Blocks, rows: Rows) -> Floats:
-        """Give 1 for a clip as far out as the farthest held-out ones in training, with a margin."""
-        distances = [_distance(blocks[name][rows], *own) for name, own in self.blocks.items()]
-        return np.asarray(np.max([np.zeros(len(rows)), *distances], 0))
+        """Measure how far out examples lie.
+
+        Args:
+            blocks: The summaries.
+            rows: Which of them to measure.
+
+        Returns:
+            (rows,). It is 1 as far out as the farthest held-out clips in training, with a margin.
+        """
+        novelty = np.zeros(len(rows))
+        for name, (mean, spread) in self.blocks.items():
+            novelty = np.maximum(novelty, _distance(blocks[name][rows], mean, spread))
+        return novelty
 
 
 def fit_novelty(blocks: Blocks, rows: Rows, folds: list[Fold]) -> Novelty:
+    """Learn how far from the training clips new ones of the same kind lie.
+
+    Args:
+        blocks: The summaries of the whole dataset.
+        rows: Those that are trained on.
+        folds: A split of `rows`, whose held-out clips stand for new ones.
+
+    Returns:
+        What measures a clip's novelty.
+    """
     fitted = {}
     for name, block in blocks.items():
-        held_out = [_distance(block[fold.test], *moments(block[fold.train])) for fold in folds]
-        limit = max(_MARGIN * float(np.quantile(np.concatenate(held_out), 0.98)), 1.0)
+        distances = [_distance(block[fold.test], *moments(block[fold.train])) for fold in folds]
+        usual_largest = float(np.quantile(np.concatenate(distances), _FARTHEST))
+        limit = max(_MARGIN * usual_largest, _LEAST_LIMIT)
         mean, spread = moments(block[rows])
         fitted[name] = np.stack([mean, spread * limit])
     return Novelty(fitted)

@@ -3,20 +3,41 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from engage_cli.models.base import Batch, Network, Output
+from engage_cli.runtime.arrays import Rows
 
 Objective = Callable[[Batch, Output, Batch], Tensor]
 """Takes a source batch, the network's output for it, and a target batch of the same size."""
 
-TRADE_OFF = 0.5
-_WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
+_TRADE_OFF = 0.5
+"""The weight of JAN's loss beside that of the labels."""
+_RELATIVE_WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0)
+"""Of the Gaussians on the hidden layer, as multiples of the mean squared distance."""
 _PROBABILITY_WIDTH = 1.68
-_CLIP, _CRITIC_STEPS, _CRITIC_RATE = 0.01, 5, 5e-4
+"""Of the Gaussian on the probabilities."""
+_TINY = 1e-12
+"""Keeps a width from being zero."""
+
+_CRITIC_WIDTH = 256
+_CRITIC_RATE = 5e-4
+_CRITIC_STEPS = 5
+"""For each step of the network."""
+_CRITIC_WEIGHT_LIMIT = 0.01
+"""Clipping its weights to this keeps the critic's slope bounded."""
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """A further loss in training, on batches of unlabelled rows."""
+
+    objective: Callable[[Network], Objective]
+    rows: Rows
 
 
 @contextmanager
@@ -24,68 +45,126 @@ def statistics_kept(network: Network) -> Iterator[None]:
     """Keep a source batch out of the batch norms' running statistics.
 
     Each domain is normalised by its own batch in training. A blend of the two would fit neither.
+
+    Args:
+        network: Whose statistics stay as they are within the block.
     """
-    norms = {own: own.momentum for own in network.modules() if isinstance(own, _BatchNorm)}
-    for norm in norms:
+    momenta = {
+        module: module.momentum for module in network.modules() if isinstance(module, _BatchNorm)
+    }
+    for norm in momenta:
         norm.momentum = 0.0
     try:
         yield
     finally:
-        for norm, momentum in norms.items():
+        for norm, momentum in momenta.items():
             norm.momentum = momentum
 
 
-def _kernel(both: Tensor, widths: Sequence[float] | None) -> Tensor:
-    """A sum of Gaussians. By default their widths are about the mean squared distance."""
-    squares = both.square().sum(1)
-    distance = (squares[:, None] + squares - 2 * both @ both.T).clamp_min(0)
-    usual = distance.detach().sum() / (len(both) * (len(both) - 1)) + 1e-12
-    own = [usual * width for width in _WIDTHS] if widths is None else widths
-    return torch.stack([(-distance / width).exp() for width in own]).sum(0)
+def _squared_distances(points: Tensor) -> Tensor:
+    squares = points.square().sum(1)
+    return (squares[:, None] + squares - 2 * points @ points.T).clamp_min(0)
+
+
+def _gaussians(distances: Tensor, widths: Sequence[Tensor | float]) -> Tensor:
+    return torch.stack([(-distances / width).exp() for width in widths]).sum(0)
+
+
+def _hidden_kernel(points: Tensor) -> Tensor:
+    distances = _squared_distances(points)
+    pairs = len(points) * (len(points) - 1)
+    mean_distance = distances.detach().sum() / pairs + _TINY
+    return _gaussians(distances, [mean_distance * width for width in _RELATIVE_WIDTHS])
+
+
+def _probability_kernel(points: Tensor) -> Tensor:
+    return _gaussians(_squared_distances(points), [_PROBABILITY_WIDTH])
 
 
 def jmmd(source: Sequence[Tensor], target: Sequence[Tensor]) -> Tensor:
-    """The joint maximum mean discrepancy (Long et al., 2017, equation 9) of two layers.
+    """Measure the joint maximum mean discrepancy of two layers (Long et al., 2017, equation 9).
 
-    Each side is the bottleneck's activations and the classes' probabilities.
+    Args:
+        source: The bottleneck's activations (B, H), and the probabilities (B, classes).
+        target: The same of the target.
+
+    Returns:
+        A scalar, which is 0 if both sides are the same.
     """
     hidden, probabilities = (torch.cat(pair) for pair in zip(source, target, strict=True))
-    joint = _kernel(hidden, None) * _kernel(probabilities, [_PROBABILITY_WIDTH])
-    n = len(source[0])
-    return joint[:n, :n].mean() + joint[n:, n:].mean() - 2 * joint[:n, n:].mean()
+    joint = _hidden_kernel(hidden) * _probability_kernel(probabilities)
+    of_source = slice(len(source[0]))
+    of_target = slice(len(source[0]), None)
+    within = joint[of_source, of_source].mean() + joint[of_target, of_target].mean()
+    return within - 2 * joint[of_source, of_target].mean()
 
 
 def jan(network: Network) -> Objective:
-    """Equation 1's second term."""
+    """Make the second term of JAN's equation 1.
 
-    def loss(_: Batch, source: Output, target: Batch) -> Tensor:
-        sides = [(own.hidden.float(), own.logits.softmax(1)) for own in (source, network(target))]
-        with torch.autocast(source.logits.device.type, enabled=False):
-            return TRADE_OFF * jmmd(*sides)
+    Args:
+        network: The network that is trained.
+
+    Returns:
+        The loss, which draws the two domains' layers together.
+    """
+
+    def layers(output: Output) -> tuple[Tensor, Tensor]:
+        return output.hidden.float(), output.logits.softmax(1)
+
+    def loss(source: Batch, source_output: Output, target: Batch) -> Tensor:
+        target_output = network(target)
+        source_layers = layers(source_output)
+        target_layers = layers(target_output)
+        with torch.autocast(source_output.logits.device.type, enabled=False):
+            return _TRADE_OFF * jmmd(source_layers, target_layers)
 
     return loss
 
 
 class Wasserstein:
-    """The second stage (equations 4 and 5). The classifier and a copy of the network stay."""
+    """The second stage of Wasserstein adaptation (equations 4 and 5), as an `Objective`.
+
+    A critic learns to tell the target's hidden layer from the source's, and the network to fool it.
+
+    Args:
+        network: Trained on the source. Its head is frozen, and a fixed copy reads the source.
+    """
 
     def __init__(self, network: Network) -> None:
-        self.network, self.source = network, copy.deepcopy(network).eval()
+        self.network = network
+        self.source_network = copy.deepcopy(network).eval()
         network.head.requires_grad_(False)
-        width, device = network.head.weight.shape[1], network.head.weight.device
-        self.critic = nn.Sequential(nn.Linear(width, 256), nn.ReLU(), nn.Linear(256, 1)).to(device)
+        self.critic = nn.Sequential(
+            nn.Linear(network.head.weight.shape[1], _CRITIC_WIDTH),
+            nn.ReLU(),
+            nn.Linear(_CRITIC_WIDTH, 1),
+        ).to(network.head.weight.device)
         self.optimiser = torch.optim.RMSprop(self.critic.parameters(), _CRITIC_RATE)
 
-    def __call__(self, source: Batch, _: Output, target: Batch) -> Tensor:
+    def __call__(self, source: Batch, source_output: Output, target: Batch) -> Tensor:
+        """Train the critic on a pair of batches, and give its verdict on the target's.
+
+        Args:
+            source: A labelled batch.
+            source_output: Not used, since the fixed copy reads the source.
+            target: An unlabelled batch.
+
+        Returns:
+            The network's loss, a scalar.
+        """
         with torch.no_grad():
-            fixed = self.source(source).hidden.float()
-        adapted = self.network(target).hidden.float()
-        with torch.autocast(fixed.device.type, enabled=False):
-            for _step in range(_CRITIC_STEPS):
-                self.optimiser.zero_grad()
-                (self.critic(fixed).mean() - self.critic(adapted.detach()).mean()).backward()
-                self.optimiser.step()
-                for weight in self.critic.parameters():
-                    weight.data.clamp_(-_CLIP, _CLIP)
-            loss: Tensor = self.critic(adapted).mean()
+            source_hidden = self.source_network(source).hidden.float()
+        target_hidden = self.network(target).hidden.float()
+        with torch.autocast(source_hidden.device.type, enabled=False):
+            for _ in range(_CRITIC_STEPS):
+                self._train_critic(source_hidden, target_hidden.detach())
+            loss: Tensor = self.critic(target_hidden).mean()
         return loss
+
+    def _train_critic(self, source_hidden: Tensor, target_hidden: Tensor) -> None:
+        self.optimiser.zero_grad()
+        (self.critic(source_hidden).mean() - self.critic(target_hidden).mean()).backward()
+        self.optimiser.step()
+        for weight in self.critic.parameters():
+            weight.data.clamp_(-_CRITIC_WEIGHT_LIMIT, _CRITIC_WEIGHT_LIMIT)

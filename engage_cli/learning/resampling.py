@@ -2,35 +2,67 @@
 
 import numpy as np
 
-from engage_cli.formats.common import Json
+from engage_cli.models.recipe import Recipe
 from engage_cli.runtime.arrays import Floats, Rows
 
 _IMBALANCE = 1.5
+"""A class is rare if the largest has at least so many times its samples."""
 _NEIGHBOURS = 3
 
 
-def edited(x: Floats, y: Rows, common: int) -> Rows:
-    """Keep all but the samples of class `common` whose neighbours are mostly of others."""
+def edited(features: Floats, targets: Rows, common: int) -> Rows:
+    """Thin a class of those samples whose neighbours are mostly of other classes.
+
+    Args:
+        features: (samples, features).
+        targets: Each sample's class.
+        common: The class to thin.
+
+    Returns:
+        The rows to keep. That is all of them, if none of the class would be left.
+    """
     from sklearn.neighbors import NearestNeighbors
 
-    near = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(x) - 1)).fit(x).kneighbors()[1]
-    kept = (y != common) | (2 * (y[near] == common).sum(1) > near.shape[1])
-    return np.flatnonzero(kept) if kept[y == common].any() else np.arange(len(x))
+    asked = min(_NEIGHBOURS, len(features) - 1)
+    _, neighbours = NearestNeighbors(n_neighbors=asked).fit(features).kneighbors()
+    is_common = targets == common
+    is_among_its_kind = is_common[neighbours].sum(1) > asked / 2
+    if not (is_common & is_among_its_kind).any():
+        return np.arange(len(features))
+    return np.flatnonzero(~is_common | is_among_its_kind)
 
 
-def synthesised(x: Floats, number: int, random: np.random.Generator) -> Floats:
+def _synthesised(samples: Floats, number: int, random: np.random.Generator) -> Floats:
     """Draw from Gaussians on the samples, whose width is by Scott's rule."""
-    width = np.sqrt(x.var(0).mean()) * len(x) ** (-1 / (x.shape[1] + 4))
-    return np.asarray(random.normal(x[random.integers(len(x), size=number)], width))
+    available, dimensions = samples.shape
+    width = np.sqrt(samples.var(0).mean()) * available ** (-1 / (dimensions + 4))
+    centres = samples[random.integers(available, size=number)]
+    return np.asarray(random.normal(centres, width))
 
 
-def rebalance(x: Floats, y: Rows, recipe: Json, seed: int) -> tuple[Floats, Rows]:
-    """Thin the largest class, and add to those that are much smaller. Balanced data stays."""
-    counts, random = np.bincount(y), np.random.default_rng(seed)
-    rare = np.flatnonzero((counts > 0) & (counts * _IMBALANCE <= counts.max()))
-    kept = (
-        edited(x, y, int(counts.argmax())) if recipe["undersample"] and len(rare) else slice(None)
-    )
-    numbers = [round(recipe["synthesise"] * counts[own]) for own in rare]
-    new = [synthesised(x[y == own], n, random) for own, n in zip(rare, numbers, strict=True)]
-    return np.concatenate([x[kept], *new]), np.r_[y[kept], rare.repeat(np.array(numbers, int))]
+def rebalance(features: Floats, targets: Rows, recipe: Recipe, seed: int) -> tuple[Floats, Rows]:
+    """Thin the largest class, and add to those that are much smaller. Balanced data stays.
+
+    Args:
+        features: (samples, features).
+        targets: Each sample's class.
+        recipe: `undersample` says whether to thin, and `synthesise` what share to add.
+        seed: Of the new samples.
+
+    Returns:
+        The features and classes of the samples that are kept, followed by the new ones.
+    """
+    random = np.random.default_rng(seed)
+    counts = np.bincount(targets)
+    rare_classes = np.flatnonzero((counts > 0) & (counts * _IMBALANCE <= counts.max()))
+    kept: Rows | slice = slice(None)
+    if recipe["undersample"] and len(rare_classes):
+        kept = edited(features, targets, int(counts.argmax()))
+
+    all_features = [features[kept]]
+    all_targets = [targets[kept]]
+    for rare in rare_classes:
+        number = round(recipe["synthesise"] * counts[rare])
+        all_features.append(_synthesised(features[targets == rare], number, random))
+        all_targets.append(np.full(number, rare))
+    return np.concatenate(all_features), np.concatenate(all_targets)

@@ -1,13 +1,15 @@
 """Scoring lines of predictions against labels that the model was not trained on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from engage_cli.evaluation import baselines, metrics
 from engage_cli.evaluation.expectation import level_in, probability_tables, scale_in
-from engage_cli.formats.common import Json, format_name
-from engage_cli.formats.schema.header import header_of
+from engage_cli.evaluation.results import LevelErrors, ScoreMetrics
+from engage_cli.formats.common import format_name
+from engage_cli.formats.schema.header import ClipHeader, header_of
+from engage_cli.formats.schema.lines import Guess, PredictionsLine
 from engage_cli.formats.schema.values import Scale
 from engage_cli.labels.classes import even_scale
 from engage_cli.learning.study import Design, Study
@@ -16,9 +18,100 @@ from engage_cli.runtime.errors import EngageError, some
 from engage_cli.runtime.reporter import Reporter
 
 
-def level_errors(said: Sequence[float], truth: Floats, fold: Rows) -> Json:
-    """Give the mean squared error of levels, beside that of always saying their mean."""
-    errors = (np.array(said) - truth) ** 2
+def score(
+    predictions: Iterable[PredictionsLine],
+    design: Design,
+    reporter: Reporter | None = None,
+    seed: int = 0,
+) -> ScoreMetrics:
+    """Score predictions against labels, such as those of another dataset.
+
+    Args:
+        predictions: Lines from `predict`, one for each clip.
+        design: The labels, and the groups over which the intervals are taken.
+        reporter: Is told of labels and clips that are left out.
+        seed: Of the resampling for the intervals.
+
+    Returns:
+        The metrics of `cv` beside the majority class's, and on a scale the error of the levels.
+        Labels on another scale than the model's get only that error.
+
+    Raises:
+        EngageError: A clip has two lines, no label can be scored, or the labels have other
+            classes than the model and no order.
+    """
+    lines: dict[str, PredictionsLine] = {}
+    headers: dict[str, ClipHeader] = {}
+    for line in predictions:
+        clip = line["clip"]
+        if lines.setdefault(clip, line) is not line:
+            raise EngageError(f"There are two predictions for {clip}. Give one of them.")
+        students = [student["id"] for student in line["students"]]
+        headers[clip] = {**header_of(line), "students": students}
+    return score_study(lines, Study(headers, design, reporter or Reporter()), seed)
+
+
+def score_study(lines: Mapping[str, PredictionsLine], study: Study, seed: int) -> ScoreMetrics:
+    """Score predictions against labels that are read already.
+
+    Args:
+        lines: The predictions, by clip.
+        study: The labels and the groups.
+        seed: Of the resampling for the intervals.
+
+    Returns:
+        The same as `score`.
+
+    Raises:
+        EngageError: No label can be scored, or the classes cannot be compared.
+    """
+    guess_by_row = _guesses(lines, study)
+    rows = list(guess_by_row)
+    guesses = list(guess_by_row.values())
+    labels = [study.classes[target] for target in study.targets[rows]]
+    one_fold = np.zeros(len(rows), np.int64)
+
+    first_line = lines[study.headers[rows[0]]["clip"]]
+    scale = _common_scale(first_line, study)
+    classes = _classes_to_score(first_line, guesses[0], study)
+    has_same_classes = set(study.classes) <= set(classes)
+    if not has_same_classes and not scale:
+        raise EngageError(
+            f"The labels have the classes {some(study.classes)}, and the model {some(classes)}. "
+            "Rename them by --map, or order them by --classes to compare levels."
+        )
+
+    scores: ScoreMetrics = {"format": format_name("scores"), "clips": len(rows), "classes": classes}
+    if has_same_classes:
+        truth = np.array([classes.index(name) for name in labels])
+        levels = [scale[name] for name in classes] if set(classes) <= set(scale) else []
+
+        def summary(plain: Floats, adjusted: Floats | None = None) -> metrics.MetricSummaries:
+            scorer = metrics.Scorer(truth, plain, adjusted, levels)
+            return metrics.Evaluation(scorer, one_fold, study.groups.of[rows], seed).summary()
+
+        model = summary(*probability_tables(guesses, classes))
+        majority = summary(baselines.majority(truth, len(classes), len(truth)))
+        scores = {**scores, **model, "baselines": {"majority": {**majority}}}
+    if scale:
+        true_levels = np.array([scale[name] for name in labels])
+        errors = level_errors(_levels_on(scale, guesses, first_line), true_levels, one_fold)
+        scores = {**scores, **errors}
+    return scores
+
+
+def level_errors(predicted: Sequence[float], truth: Floats, fold: Rows) -> LevelErrors:
+    """Measure how far predicted levels are off.
+
+    Args:
+        predicted: Each row's level, from 0 to 1.
+        truth: The level of each row's label.
+        fold: Each row's fold.
+
+    Returns:
+        The mean squared error, beside that of always saying the true levels' mean.
+    """
+    errors = (np.array(predicted) - truth) ** 2
     by_fold = np.array([errors[fold == number].mean() for number in np.unique(fold)])
     return {
         "mse": metrics.summarise(by_fold, float(errors.mean())),
@@ -26,49 +119,48 @@ def level_errors(said: Sequence[float], truth: Floats, fold: Rows) -> Json:
     }
 
 
-def _scored(lines: dict[str, Json], study: Study) -> dict[int, Json]:
+def _guess_for(header: ClipHeader, lines: Mapping[str, PredictionsLine]) -> Guess | None:
+    """Find the prediction for a labelled clip, or for its labelled student."""
+    line = lines.get(header["clip"])
+    if line is None or "track" not in header:
+        return line
+    return next((student for student in line["students"] if student["id"] == header["track"]), None)
+
+
+def _guesses(lines: Mapping[str, PredictionsLine], study: Study) -> dict[int, Guess]:
     """Give the prediction for each row that has one, unless a model chose it for labelling."""
-    found, lacking = {}, []
+    guess_by_row = {}
+    lacking = []
     for row in np.flatnonzero(study.scored).tolist():
-        header = study.headers[row]
-        line = lines.get(header["clip"], {})
-        if "track" in header:
-            line = next((x for x in line.get("students", []) if x["id"] == header["track"]), {})
-        if line.get("probabilities"):
-            found[row] = line
+        guess = _guess_for(study.headers[row], lines)
+        if guess and guess.get("probabilities"):
+            guess_by_row[row] = guess
         else:
             lacking.append(study.clips[row])
-    if not found:
+    if not guess_by_row:
         raise EngageError(
             "No label can be scored. Those of tracks need a model of single students. Those of "
             "empty or frozen clips, and those that were offered by uncertainty, are never scored."
         )
     if lacking:
         study.reporter.warn(f"labels without a prediction ({len(lacking)}): {some(lacking)}")
-    return found
+    return guess_by_row
 
 
-def score(
-    predictions: Iterable[Json], design: Design, reporter: Reporter | None = None, seed: int = 0
-) -> Json:
-    """Give the metrics of `cv` beside the majority class's. Another scale gets only the MSE."""
-    lines: dict[str, Json] = {}
-    for line in predictions:
-        if lines.setdefault(line["clip"], line) is not line:
-            raise EngageError(f"There are two predictions for {line['clip']}. Give one of them.")
-    headers = {
-        clip: {**header_of(line), "students": [one["id"] for one in line["students"]]}
-        for clip, line in lines.items()
-    }
-    return score_study(lines, Study(headers, design, reporter or Reporter()), seed)
+def _classes_to_score(line: PredictionsLine, guess: Guess, study: Study) -> list[str]:
+    """Give the model's classes, with the steps of its scale that only the labels have."""
+    in_use = {*guess["probabilities"], *study.classes}
+    in_order = line.get("scale") or guess["probabilities"]
+    return [name for name in in_order if name in in_use]
 
 
-def _common_scale(line: Json, study: Study) -> Scale:
+def _common_scale(line: PredictionsLine, study: Study) -> Scale:
     """Give the scale on which labels and predictions are compared. It is empty if there is none.
 
     That is the labels', unless they are only a part of the model's.
     """
-    model_scale, label_scale = scale_in(line), study.labels.scale
+    model_scale = scale_in(line)
+    label_scale = study.labels.scale
     if study.design.labels.classes:
         return model_scale if set(label_scale) < set(model_scale) else label_scale
     if not set(study.classes) <= set(model_scale):
@@ -77,54 +169,19 @@ def _common_scale(line: Json, study: Study) -> Scale:
         return model_scale
     if not label_scale:
         return {}
-    # Such a line knows no step beyond its own classes, and they may be in any order.
+    # A line without a scale knows no step beyond its own classes, and they may be in any order.
     return model_scale if len(model_scale) > len(study.classes) else even_scale(study.classes)
 
 
-def _levels_on(scale: Scale, predictions: list[Json], line: Json) -> list[float]:
+def _levels_on(scale: Scale, guesses: list[Guess], line: PredictionsLine) -> list[float]:
     """Give levels on `scale` if that has the model's classes, and otherwise on the model's own."""
     model_scale = scale_in(line)
     if not set(line["probabilities"]) <= set(scale):
-        return [level_in(prediction, model_scale) for prediction in predictions]
-    levels = [level_in(prediction, scale) for prediction in predictions]
-    if "value" in predictions[0] and line.get("scale"):  # A value is on the model's scale.
-        steps = [name for name in model_scale if name in scale]
-        before, after = ([places[name] for name in steps] for places in (model_scale, scale))
-        return list(np.interp(levels, before, after))
+        return [level_in(guess, model_scale) for guess in guesses]
+    levels = [level_in(guess, scale) for guess in guesses]
+    if "value" in guesses[0] and line.get("scale"):  # A regression's value is on the model's scale.
+        shared_steps = [name for name in model_scale if name in scale]
+        on_model_scale = [model_scale[name] for name in shared_steps]
+        on_scale = [scale[name] for name in shared_steps]
+        return list(np.interp(levels, on_model_scale, on_scale))
     return levels
-
-
-def score_study(lines: dict[str, Json], study: Study, seed: int) -> Json:
-    scored = _scored(lines, study)
-    rows, predictions = list(scored), list(scored.values())
-    one_fold = np.zeros(len(rows), np.int64)
-    labels = [study.classes[target] for target in study.targets[rows]]
-    line = lines[study.headers[rows[0]]["clip"]]
-    scale = _common_scale(line, study)
-    # The labels may have a step of the model's scale that its training lacked.
-    known = {*predictions[0]["probabilities"], *study.classes}
-    classes = [
-        name for name in line.get("scale") or predictions[0]["probabilities"] if name in known
-    ]
-    found: Json = {"format": format_name("scores"), "clips": len(rows), "classes": classes}
-    if set(study.classes) <= set(classes):
-        truth = np.array([classes.index(name) for name in labels])
-        levels = [scale[name] for name in classes] if set(classes) <= set(scale) else []
-        commonest = baselines.majority(truth, len(classes), len(truth))
-        model, majority = (
-            metrics.Evaluation(scorer, one_fold, study.groups.of[rows], seed)
-            for scorer in (
-                metrics.Scorer(truth, *probability_tables(predictions, classes), levels),
-                metrics.Scorer(truth, commonest, levels=levels),
-            )
-        )
-        found.update(model.summary(), baselines={"majority": majority.summary()})
-    elif not scale:
-        raise EngageError(
-            f"The labels have the classes {some(study.classes)}, and the model {some(classes)}. "
-            "Rename them by --map, or order them by --classes to compare levels."
-        )
-    if scale:
-        true_levels = np.array([scale[name] for name in labels])
-        found.update(level_errors(_levels_on(scale, predictions, line), true_levels, one_fold))
-    return found

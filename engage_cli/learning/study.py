@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from engage_cli.evaluation import folds
 from engage_cli.evaluation.folds import Fold
 from engage_cli.evaluation.groups import Groups, choose_groups, footage_groups
 from engage_cli.evaluation.overlap import recover_groups
-from engage_cli.formats.common import Json
 from engage_cli.formats.labels import LabelSource
+from engage_cli.formats.schema.header import ClipHeader
+from engage_cli.formats.schema.values import Notes
 from engage_cli.labels.assign import Labels, assign_labels, report_notes
 from engage_cli.labels.cameras import Camera, read_lessons
 from engage_cli.learning.in_view import Sight
@@ -22,47 +23,69 @@ from engage_cli.runtime.errors import EngageError, UsageError, count, some
 from engage_cli.runtime.reporter import Reporter
 
 SPLITS = ("grouped", "random", "subject-out", "official")
+_LEAST_FOLDS = 2
+_TIME_DECIMALS = 3
 
 
 @dataclass(frozen=True)
 class Design:
-    """How clips are labelled, grouped and split."""
+    """How clips are labelled, grouped and split.
 
-    labels: LabelSource = LabelSource()  # noqa: RUF009
+    Raises:
+        UsageError: The split is unknown, or there are fewer than two folds.
+    """
+
+    labels: LabelSource = field(default_factory=LabelSource)
     group: str | None = None
+    """A column of the labels, a table or a pattern. Without it, groups rest on the footage."""
     recordings: Path | None = None
+    """A table that says which files are cameras on one lesson."""
     split: str = "grouped"
+    """One of `SPLITS`."""
     folds: int = 5
 
     def __post_init__(self) -> None:
         if self.split not in SPLITS:
             raise UsageError(f"--split must be one of {some(SPLITS)}, not {self.split!r}.")
-        if self.folds < 2:
-            raise UsageError("--folds must be at least 2.")
+        if self.folds < _LEAST_FOLDS:
+            raise UsageError(f"--folds must be at least {_LEAST_FOLDS}.")
 
 
 def with_lessons(
-    headers: Mapping[str, Json], design: Design, reporter: Reporter
-) -> tuple[dict[str, Json], dict[str, Camera]]:
-    """Add `lesson`, `lesson_camera` and `lesson_start`, given a table of recordings."""
+    headers: Mapping[str, ClipHeader], design: Design, reporter: Reporter
+) -> tuple[dict[str, ClipHeader], dict[str, Camera]]:
+    """Place each clip in its lesson, if the design has a table of recordings.
+
+    Args:
+        headers: By clip.
+        design: Names the table.
+        reporter: Is told of rows that match no clip.
+
+    Returns:
+        The headers with `lesson`, `lesson_camera` and `lesson_start`, and each recording's camera.
+        Without a table, the same headers and no cameras.
+
+    Raises:
+        EngageError: The table is malformed, or lacks a recording.
+    """
     if design.recordings is None:
         return dict(headers), {}
-    cameras, placed = read_lessons(design.recordings, headers, reporter), {}
+    cameras = read_lessons(design.recordings, headers, reporter)
+    placed: dict[str, ClipHeader] = {}
     for clip, header in headers.items():
-        own = cameras[header["recording"]]
-        start = round(header["start"] + own.offset, 3)
+        camera = cameras[header["recording"]]
         placed[clip] = {
             **header,
-            "lesson": own.lesson,
-            "lesson_camera": own.camera,
-            "lesson_start": start,
+            "lesson": camera.lesson,
+            "lesson_camera": camera.camera,
+            "lesson_start": round(header["start"] + camera.offset, _TIME_DECIMALS),
         }
     return placed, cameras
 
 
 def _without_unseen(labels: Labels, sight: Sight, design: Design, reporter: Reporter) -> Labels:
     """Leave out what `predict` would give no label."""
-    notes: dict[str, list[str]] = defaultdict(list)
+    notes: Notes = defaultdict(list)
     headers = {}
     for key, header in labels.headers.items():
         if reason := sight.why_unseen(header):
@@ -76,42 +99,63 @@ def _without_unseen(labels: Labels, sight: Sight, design: Design, reporter: Repo
             "view. See with `engage render` whether the students are found."
         )
     by_clip = {key: labels.by_clip[key] for key in headers}
-    remaining = set(by_clip.values())
+    remaining_classes = set(by_clip.values())
     return replace(
         labels,
         by_clip=by_clip,
         headers=headers,
-        classes=[name for name in labels.classes if name in remaining],
+        classes=[name for name in labels.classes if name in remaining_classes],
         notes={**labels.notes, **notes},
         uncertain=labels.uncertain.intersection(headers),
     )
 
 
 class Study:
-    """The labelled clips, in order of id. Every array has a row for each.
+    """The labelled clips, in order of id. A row is one of them, or with `by_track` one student.
 
-    With `by_track` a row is one student in a clip: `clips` holds keys such as lesson@000120#3, and
-    each header has the `track`. With a `sight`, clips that show nothing are left out.
+    Args:
+        headers: Every clip, labelled or not, by id.
+        design: How to label, group and split them.
+        reporter: Is told of the clips and labels that are left out.
+        sight: If given, clips that show nothing are left out.
+
+    Attributes:
+        everything: The headers of all clips, with the unlabelled ones.
+        labels: What the tables say.
+        classes: The names of the classes, in their order if they have one.
+        by_track: Whether the labels are of single students.
+        clips: Each row's key: a clip's id, or for a student one such as lesson@000120#3.
+        headers: Each row's header. That of a student has their `track`.
+        targets: Each row's class, as its place in `classes`.
+        scored: Whether each row may be tested. One that a model chose for labelling may not.
+
+    Raises:
+        EngageError: A table is malformed, or no clip has a label.
     """
 
     def __init__(
         self,
-        headers: Mapping[str, Json],
+        headers: Mapping[str, ClipHeader],
         design: Design,
         reporter: Reporter,
         sight: Sight | None = None,
     ) -> None:
-        self.design, self.reporter = design, reporter
+        self.design = design
+        self.reporter = reporter
         placed, cameras = with_lessons(headers, design, reporter)
         self.everything = [placed[clip] for clip in sorted(placed)]
-        columns = [design.group] if design.group else []
-        self.labels: Labels = assign_labels(placed, design.labels, reporter, columns, cameras)
+
+        group_columns = [design.group] if design.group else []
+        labels = assign_labels(placed, design.labels, reporter, group_columns, cameras)
         if sight:
-            self.labels = _without_unseen(self.labels, sight, design, reporter)
-        self.clips, self.classes = list(self.labels.by_clip), self.labels.classes
-        self.headers, self.by_track = list(self.labels.headers.values()), self.labels.by_track
-        self.scored = np.array([clip not in self.labels.uncertain for clip in self.clips])
-        self.targets = np.array([self.classes.index(c) for c in self.labels.by_clip.values()])
+            labels = _without_unseen(labels, sight, design, reporter)
+        self.labels = labels
+        self.classes = labels.classes
+        self.by_track = labels.by_track
+        self.clips = list(labels.by_clip)
+        self.headers = list(labels.headers.values())
+        self.targets = np.array([self.classes.index(name) for name in labels.by_clip.values()])
+        self.scored = np.array([clip not in labels.uncertain for clip in self.clips])
 
     @property
     def levels(self) -> list[float]:
@@ -119,6 +163,11 @@ class Study:
         return [self.labels.scale[name] for name in self.classes] if self.labels.scale else []
 
     def require_classes(self) -> None:
+        """Make sure that there is something to learn.
+
+        Raises:
+            EngageError: All labels are the same.
+        """
         if len(self.classes) < 2:
             raise EngageError(
                 f"Every labelled clip is {self.classes[0]!r}, and training needs two classes. "
@@ -127,21 +176,22 @@ class Study:
 
     @cached_property
     def all_footage(self) -> Groups:
-        """Of the unlabelled clips too, since one may be the link between two labelled ones."""
+        """The groups of `everything` by footage. An unlabelled clip may link two labelled ones."""
         return footage_groups(self.everything, *recover_groups(self.everything))
 
     @cached_property
     def footage(self) -> Groups:
-        """The groups that the footage and the lessons give, whatever the user chose."""
-        found = self.all_footage
-        place = {header["clip"]: n for n, header in enumerate(self.everything)}
-        own = replace(found, of=found.of[[place[header["clip"]] for header in self.headers]])
-        return choose_groups(self.headers, {}, own)
+        """The rows' groups by their footage and their lessons, whatever the user chose."""
+        by_footage = self._for_each_row(self.all_footage, self.everything)
+        return choose_groups(self.headers, {}, by_footage)
 
     @cached_property
     def groups(self) -> Groups:
-        given = self.design.group or ("subject" if self.design.split == "subject-out" else None)
-        if given is None:
+        """The rows' groups as the design names them, and otherwise by footage."""
+        given = self.design.group
+        if not given and self.design.split == "subject-out":
+            given = "subject"
+        if not given:
             return self.footage
         # The students of a clip share its scene, so they stay together whatever the column says.
         clips = {header["clip"]: header for header in self.headers}
@@ -149,63 +199,108 @@ class Study:
         for key, header in self.labels.headers.items():
             for column, values in self.labels.fields[key].items():
                 fields[header["clip"]].setdefault(column, set()).update(values)
-        found = choose_groups(list(clips.values()), fields, given)
-        group = dict(zip(clips, found.of, strict=True))
-        return replace(found, of=np.array([group[header["clip"]] for header in self.headers]))
+        clip_headers = list(clips.values())
+        return self._for_each_row(choose_groups(clip_headers, fields, given), clip_headers)
+
+    def _for_each_row(self, groups: Groups, clips: list[ClipHeader]) -> Groups:
+        """Give each row the group that its clip has among `clips`."""
+        place_of = {header["clip"]: place for place, header in enumerate(clips)}
+        places = [place_of[header["clip"]] for header in self.headers]
+        return replace(groups, of=groups.of[places])
 
     @property
     def kept_apart(self) -> Rows:
-        """The groups for validation inside training. The paper's protocol has none."""
+        """Each row's group for splitting. In the paper's random split, each row is its own."""
         return np.arange(len(self.clips)) if self.design.split == "random" else self.groups.of
 
     def folds(self, seed: int) -> list[Fold]:
-        """Rows that a model chose for labelling are trained on, and never tested."""
-        split, rows = self.design.split, np.flatnonzero(self.scored)
+        """Split the rows for cross-validation, as the design says.
+
+        Args:
+            seed: Of the shuffling.
+
+        Returns:
+            The folds. Rows that a model chose for labelling are trained on, and never tested.
+
+        Raises:
+            EngageError: There are too few groups, or no row may be tested.
+        """
+        rows = np.flatnonzero(self.scored)
         if not len(rows):
             raise EngageError(
                 f"Every label in {some(self.design.labels.tables)} was offered by uncertainty, "
                 "and those are never scored. Label a random sample too."
             )
-        if split == "official":
+        if self.design.split == "official":
             return [self.official(for_scoring=True)]
-        have = len(np.unique(self.kept_apart[rows]))
-        needed = 2 if split == "subject-out" else self.design.folds
-        if have < needed:
-            what = count(have, "clip" if split == "random" else "group")
-            fewer = f"Use --folds {have}, or add" if have > 1 else "Add"
+        groups = self.kept_apart[rows]
+        if self.design.split == "subject-out":
+            self._require_groups(groups, _LEAST_FOLDS)
+            among_scored = folds.leave_one_out(groups)
+        else:
+            number = self.design.folds
+            self._require_groups(groups, number)
+            among_scored = folds.stratified_folds(self.targets[rows], groups, number, seed)
+        return [folds.testing(rows[fold.test], self.kept_apart) for fold in among_scored]
+
+    def _require_groups(self, groups: Rows, needed: int) -> None:
+        available = len(np.unique(groups))
+        if available < needed:
+            what = count(available, "clip" if self.design.split == "random" else "group")
+            remedy = f"Use --folds {available}, or add" if available >= _LEAST_FOLDS else "Add"
             raise EngageError(
                 f"Too few groups: {needed} folds cannot be made of {what}, resting on "
-                f"{self.groups.basis}. {fewer} recordings, or name the groups with --group."
+                f"{self.groups.basis}. {remedy} recordings, or name the groups with --group."
             )
-        if split == "subject-out":
-            own = folds.leave_one_out(self.groups.of[rows])
-        else:
-            own = folds.stratified_folds(self.targets[rows], self.kept_apart[rows], needed, seed)
-        return [folds.testing(rows[fold.test], self.kept_apart) for fold in own]
 
     def parts(self) -> dict[str, Rows]:
-        """Give the rows of each official split. A clip is in one at most."""
-        parts: dict[str, list[int]] = {}
+        """Sort the rows by the official split that their labels name.
+
+        Returns:
+            The rows of each split, such as "train". Those in none are under "".
+
+        Raises:
+            EngageError: A clip is in several.
+        """
+        rows_by_split = defaultdict(list)
         for row, clip in enumerate(self.clips):
-            own = self.labels.fields[clip].get("split", {""})
-            if len(own) > 1:
-                raise EngageError(f"{clip} is in the splits {some(sorted(own))}. Keep it in one.")
-            parts.setdefault(next(iter(own)), []).append(row)
-        return {name: np.array(rows) for name, rows in parts.items()}
+            splits = self.labels.fields[clip].get("split", {""})
+            if len(splits) > 1:
+                raise EngageError(
+                    f"{clip} is in the splits {some(sorted(splits))}. Keep it in one."
+                )
+            (split,) = splits
+            rows_by_split[split].append(row)
+        return {split: np.array(rows) for split, rows in rows_by_split.items()}
 
     def official(self, for_scoring: bool) -> Fold:
-        """Without a test split, validation is what is scored, and then it steers nothing."""
+        """Make a fold of a dataset's own split.
+
+        Args:
+            for_scoring: Whether it needs rows to test. Without a test split, validation is then
+                what is scored, and it steers nothing.
+
+        Returns:
+            The fold.
+
+        Raises:
+            EngageError: A part that is needed has no clips.
+        """
         parts = self.parts()
-        train, validation, test = (parts.pop(n, None) for n in ("train", "validation", "test"))
-        if for_scoring and test is None:
-            validation, test = None, validation
-        if for_scoring and test is not None:
-            test = test[self.scored[test]] if self.scored[test].any() else None
-        if train is None or (for_scoring and test is None):
+        no_rows = np.empty(0, np.int64)
+        train = parts.pop("train", no_rows)
+        validation = parts.pop("validation", None)
+        test = parts.pop("test", no_rows)
+        if for_scoring:
+            if not len(test) and validation is not None:
+                test = validation
+                validation = None
+            test = test[self.scored[test]]
+        if not len(train) or (for_scoring and not len(test)):
             raise EngageError(
                 "--split official needs clips for train, and for test or validation. Name them in "
                 "a split column, in the label files' names, or by folder."
             )
-        if rest := [self.clips[row] for rows in parts.values() for row in rows]:
-            self.reporter.warn(f"clips in no official split ({len(rest)}): {some(rest)}")
-        return Fold(train, np.empty(0, np.int64) if test is None else test, validation)
+        if left_out := [self.clips[row] for rows in parts.values() for row in rows]:
+            self.reporter.warn(f"clips in no official split ({len(left_out)}): {some(left_out)}")
+        return Fold(train, test, validation)

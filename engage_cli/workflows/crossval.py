@@ -2,34 +2,32 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from engage_cli import __version__
-from engage_cli.formats.common import Json
+from engage_cli.evaluation.metrics import Evaluation
+from engage_cli.evaluation.results import CvMetrics, Rival
 from engage_cli.formats.csv_out import csv_text
+from engage_cli.formats.features import Features
 from engage_cli.formats.lines import dumps
+from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design, Study
 from engage_cli.report.cv_report import render_report
 from engage_cli.report.tables import make_tables
 from engage_cli.runtime.errors import UsageError
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.pool import pool_at
 from engage_cli.steps.options import RunOptions
-from engage_cli.workflows.ablation import split_variants
-from engage_cli.workflows.cv_folder import CvFolder
+from engage_cli.workflows import cv_folder
+from engage_cli.workflows.ablation import Variant, split_variants
 from engage_cli.workflows.cv_folds import FoldRunner
 from engage_cli.workflows.cv_scores import Validation, beside
-from engage_cli.workflows.train import (
-    describe_study,
-    open_features,
-    sight_for,
-)
+from engage_cli.workflows.training_data import describe_study, open_features, sight_for
 
 
 def cross_validate(
-    paths: Sequence[StrPath],
+    paths: Paths,
     output: StrPath,
     design: Design | None = None,
     method: Method | None = None,
@@ -37,52 +35,98 @@ def cross_validate(
     ablate: bool = False,
     command: str = "",
     others: Sequence[Method] = (),
-) -> Json:
-    """Write metrics.json, predictions.jsonl, report.html and CSV tables, and return the metrics.
+) -> CvMetrics:
+    """Score a method on clips that it was not trained on. A stopped run resumes at its fold.
 
-    `others` are scored on the same folds.
+    Args:
+        paths: One or many: folders of features, stores, histograms, images or video.
+        output: The folder for metrics.json, predictions.jsonl, report.html and the CSV tables.
+        design: The labels, the groups and the split. By default, a clip's folder is its label.
+        method: What to score. By default, DualEngage.
+        options: The device, the cluster and the reporter.
+        ablate: Also score the variants of the paper's ablation.
+        command: The command line, for the report.
+        others: Further methods, which are scored on the same folds.
+
+    Returns:
+        The content of metrics.json.
+
+    Raises:
+        EngageError: The features or the labels are not fit to train on, there are too few groups,
+            or `output` holds something else.
     """
-    design, method, options = design or Design(), method or Method(), options or RunOptions()
-    folder, device = CvFolder(Path(output)), options.device
-    if options.ray and device != "cpu":  # The workers' device, which this machine need not have.
+    design = design or Design()
+    method = method or Method()
+    options = options or RunOptions()
+    reporter = options.reporter
+    folder = cv_folder.CvFolder(Path(output))
+    workers_device = options.device
+    if options.ray and workers_device != "cpu":  # This machine need not have one.
         options = replace(options, device=None)
-    paths, variants = split_variants(paths, method) if ablate else (paths, [])
-    features = open_features(paths, method, options)
+
+    inputs = as_paths(paths)
+    variants: list[Variant] = []
+    if ablate:
+        inputs, variants = split_variants(inputs, method)
+    features = open_features(inputs, method, options)
+    _check_images_are_grouped(features, design)
+    study = Study(features.headers, design, reporter, sight_for(inputs, features, method))
+    study.require_classes()
+    reporter.note(f"cv: {describe_study(study)}")
+    validation = Validation(study, method.seed)
+
+    with pool_at(options.ray, workers_device, reporter) as pool:
+        runner = FoldRunner(study, validation.folds, folder, options, pool)
+        task, results = runner.run("cv", features, method)
+        model = validation.evaluate_lines(results)
+        lines = validation.lines(results)
+        metrics = validation.assess(task, results, model, method, command)
+        del task  # The other methods need its memory.
+        if missing_shards := features.missing_shards():
+            metrics["warnings"].insert(0, missing_shards)
+
+        for other in others:
+            name = f"{other.arch} {other.choices.get('model', '')}".strip()
+            rival = _rival(name, inputs, other, runner, validation, model)
+            metrics.setdefault("compared", {})[name] = rival
+        for variant in variants:
+            varied = replace(method, choices=method.choices | variant.choices)
+            rival = _rival(variant.name, variant.paths, varied, runner, validation, model)
+            metrics.setdefault("ablation", {})[variant.name] = {"flags": variant.flags, **rival}
+
+    folder.finish(_outputs(metrics, lines))
+    for warning in metrics["warnings"]:
+        reporter.warn(warning)
+    return metrics
+
+
+def _check_images_are_grouped(features: Features, design: Design) -> None:
     if "images" in features.kinds and design.split == "grouped" and not design.group:
         raise UsageError(
             "Images do not say which person or recording they are of, and folds that mix those "
             "overstate the score. Give --group, or --split random."
         )
-    study = Study(features.headers, design, options.reporter, sight_for(paths, features, method))
-    study.require_classes()
-    options.reporter.note(f"cv: {describe_study(study)}")
-    validation = Validation(study, method.seed)
-    with pool_at(options.ray, device, options.reporter) as pool:
-        runner = FoldRunner(study, validation.folds, folder, options, pool)
-        task, results = runner.run("cv", features, method)
-        model, lines = validation.evaluate_lines(results), validation.lines(results)
-        found = validation.assess(task, results, model)
-        found.update(method=asdict(method), command=command, version=__version__)
-        found["warnings"][:0] = filter(None, [features.missing_shards()])
-        del task
 
-        def compare(name: str, paths: Sequence[StrPath], other: Method) -> Json:
-            results = runner.run(name, open_features(paths, other, options), other)[1]
-            return beside(validation.evaluate_lines(results), model)
 
-        for other in others:
-            name = f"{other.arch} {other.choices.get('model', '')}".strip()
-            found.setdefault("compared", {})[name] = compare(name, paths, other)
-        for variant in variants:
-            own = replace(method, choices={**method.choices, **variant.choices})
-            row = {"flags": variant.flags, **compare(variant.name, variant.paths, own)}
-            found.setdefault("ablation", {})[variant.name] = row
-    tables = make_tables(found, lines)
-    texts = {f"{name}.csv": csv_text(rows) for name, rows in tables.items()}
-    texts["predictions.jsonl"] = "".join(map(dumps, lines))
-    texts["report.html"] = render_report(found, lines, tables)
-    texts["metrics.json"] = json.dumps(found, indent=1, allow_nan=False) + "\n"
-    folder.finish(texts)
-    for warning in found["warnings"]:
-        options.reporter.warn(warning)
-    return found
+def _rival(
+    name: str,
+    paths: Sequence[Path],
+    method: Method,
+    runner: FoldRunner,
+    validation: Validation,
+    main_model: Evaluation,
+) -> Rival:
+    """Score a further method on the main model's folds."""
+    _, results = runner.run(name, open_features(paths, method, runner.options), method)
+    return beside(validation.evaluate_lines(results), main_model)
+
+
+def _outputs(metrics: CvMetrics, lines: list[PredictionsLine]) -> dict[str, str]:
+    """Give the text of each file, by its name."""
+    tables = make_tables(metrics, lines)
+    return {
+        **{f"{name}.csv": csv_text(rows) for name, rows in tables.items()},
+        cv_folder.PREDICTIONS: "".join(map(dumps, lines)),
+        cv_folder.REPORT: render_report(metrics, lines, tables),
+        cv_folder.METRICS: json.dumps(metrics, indent=1, allow_nan=False) + "\n",
+    }

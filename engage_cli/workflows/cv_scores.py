@@ -1,144 +1,255 @@
 """One set of folds, on which every model and baseline is scored."""
 
-from functools import cached_property
-
 import numpy as np
 
+from engage_cli import __version__
 from engage_cli.evaluation import baselines, metrics
 from engage_cli.evaluation.expectation import level_in, probability_tables
 from engage_cli.evaluation.folds import leak
-from engage_cli.evaluation.metrics import class_shares
-from engage_cli.formats.common import Json, format_name
-from engage_cli.learning.fit import Task
+from engage_cli.evaluation.metrics import Evaluation, Scorer, class_shares
+from engage_cli.evaluation.results import (
+    ClassFigures,
+    Confusion,
+    CvMetrics,
+    Fit,
+    FoldResult,
+    LevelErrors,
+    Rival,
+    Split,
+)
+from engage_cli.formats.common import format_name
+from engage_cli.formats.schema.lines import PredictionsLine
+from engage_cli.learning.fit import Method, Task
 from engage_cli.learning.scoring import level_errors
 from engage_cli.learning.study import Study
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import count, some
 
-_PASSED_ON = ("lesson", "lesson_start", "track")
+_LEAK_DECIMALS = 6
 
 
 class Validation:
-    """A `result` is one fold's: its lines, learning curve and chosen recipe."""
+    """A study's folds, and the scoring of predictions on them.
+
+    Args:
+        study: The labels, the groups and the kind of split.
+        seed: Of the folds, and of the resampling for the intervals.
+
+    Attributes:
+        folds: The folds.
+        rows: The study's rows that are tested, fold after fold.
+        fold_numbers: The fold of each of `rows`.
+        truth: The class of each of `rows`.
+
+    Raises:
+        EngageError: The study cannot be split in that way.
+    """
 
     def __init__(self, study: Study, seed: int) -> None:
-        self.study, self.seed, self.folds = study, seed, study.folds(seed)
+        self.study = study
+        self.seed = seed
+        self.folds = study.folds(seed)
         self.rows = np.concatenate([fold.test for fold in self.folds])
-        self.numbers = np.repeat(np.arange(len(self.folds)), [len(f.test) for f in self.folds])
+        sizes = [len(fold.test) for fold in self.folds]
+        self.fold_numbers = np.repeat(np.arange(len(self.folds)), sizes)
         self.truth = study.targets[self.rows]
 
-    def evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> metrics.Evaluation:
-        """Score probabilities of the test rows, fold after fold."""
-        scorer = metrics.Scorer(self.truth, probabilities, adjusted, self.study.levels)
-        return metrics.Evaluation(scorer, self.numbers, self.study.groups.of[self.rows], self.seed)
+    def evaluate_lines(self, results: list[FoldResult]) -> Evaluation:
+        """Score a method's predictions.
 
-    def evaluate_lines(self, results: list[Json]) -> metrics.Evaluation:
-        lines = [line for result in results for line in result["lines"]]
-        return self.evaluate(*probability_tables(lines, self.study.classes))
+        Args:
+            results: The method's, for each fold.
 
-    def baselines(self, task: Task) -> dict[str, metrics.Evaluation]:
-        targets, classes = task.targets, len(task.classes)
-        ever_known = np.unique(np.concatenate([fold.known for fold in self.folds]))
-        commonest = baselines.majority(targets[ever_known], classes, len(self.rows))
-        found = {"majority": self.evaluate(commonest)}
-        if task.data.frames.shape[1]:
-            balanced, adjusted = [], []
-            for fold in self.folds:
-                balanced.append(baselines.probe(task.data.frames, targets, classes, fold))
-                weighted = balanced[-1] * class_shares(targets[fold.known], classes)
-                adjusted.append(weighted / weighted.sum(1, keepdims=True))
-            found["probe"] = self.evaluate(np.concatenate(balanced), np.concatenate(adjusted))
-        return found
+        Returns:
+            Its scores by fold, pooled and resampled.
+        """
+        return self._evaluate(*probability_tables(_lines_of(results), self.study.classes))
 
-    @cached_property
-    def split(self) -> Json:
+    def lines(self, results: list[FoldResult]) -> list[PredictionsLine]:
+        """Make the lines of predictions.jsonl.
+
+        Args:
+            results: A method's, for each fold.
+
+        Returns:
+            Their lines by clip and track, with each one's fold, true class, group and lesson.
+        """
         study = self.study
-        leaks = [leak(self.folds, groups.of) for groups in (study.footage, study.groups)]
-        return {
-            "kind": study.design.split,
-            "folds": len(self.folds),
-            "groups": len(study.groups.names),
-            "rests_on": study.groups.basis,
-            "leak": round(max(leaks), 6),
-            "footage_leak": round(leaks[0], 6),
-            "test_clips": [len(fold.test) for fold in self.folds],
-        }
-
-    def lines(self, results: list[Json]) -> list[Json]:
-        study, lines = self.study, [line for result in results for line in result["lines"]]
-        for line, row, number in zip(lines, self.rows, self.numbers.tolist(), strict=True):
-            group = study.groups.names[study.groups.of[row]]
-            line.update(fold=number, truth=study.classes[study.targets[row]], group=group)
-            line.update({k: v for k, v in study.headers[row].items() if k in _PASSED_ON})
-            if "lesson_camera" in study.headers[row]:
-                line["camera"] = study.headers[row]["lesson_camera"]
+        lines = []
+        tested = zip(_lines_of(results), self.rows, self.fold_numbers.tolist(), strict=True)
+        for predicted, row, fold_number in tested:
+            line: PredictionsLine = {
+                **predicted,
+                "fold": fold_number,
+                "truth": study.classes[study.targets[row]],
+                "group": study.groups.names[study.groups.of[row]],
+            }
+            if study.design.recordings:
+                header = study.headers[row]
+                line["lesson"] = header["lesson"]
+                line["camera"] = header["lesson_camera"]
+                line["lesson_start"] = header["lesson_start"]
+            lines.append(line)
         return sorted(lines, key=lambda line: (line["clip"], line.get("track", 0)))
 
-    def by_class(self, scorer: metrics.Scorer) -> Json:
-        classes = self.study.classes
-        matrices = [
-            metrics.confusion(self.truth[own], scorer.guess[own], len(classes))
-            for own in self.numbers == np.arange(len(self.folds))[:, None]
-        ]
-        pooled = np.sum(matrices, 0)
-        figures = metrics.per_class(pooled)
-        figures["roc_auc"] = np.array([scorer.auc(n) for n in range(len(classes))])
-        return {
-            "per_class": {
-                name: {key: metrics.number(values[n]) for key, values in figures.items()}
-                for n, name in enumerate(classes)
-            },
-            "confusion": {"pooled": pooled.tolist(), "folds": [m.tolist() for m in matrices]},
-        }
+    def assess(
+        self, task: Task, results: list[FoldResult], model: Evaluation, method: Method, command: str
+    ) -> CvMetrics:
+        """Gather the metrics of the main method, and score the baselines beside it.
 
-    def warnings(self) -> list[str]:
-        study, found = self.study, []
-        unseen = {
-            c
-            for f in self.folds
-            for c in np.setdiff1d(study.targets[f.test], study.targets[f.train])
-        }
-        if unseen:
-            names = some(study.classes[c] for c in sorted(unseen))
-            found.append(f"A fold is tested on classes that it could not train on: {names}.")
-        if unscored := len(study.labels.uncertain):
-            found.append(
-                f"Trained on but never scored, since a model chose them for labelling: "
-                f"{unscored} of {count(len(study.clips), 'label')}."
-            )
-        if share := self.split["leak"]:
-            found.append(
-                f"This split leaks: {share:.1%} of the test clips have a clip of their group or "
-                "footage in training, so the scores overstate those on new recordings."
-            )
-        return found
+        Args:
+            task: What the method was trained on.
+            results: The method's, for each fold.
+            model: What `evaluate_lines` made of those.
+            method: The method.
+            command: The command line, for the record.
 
-    def assess(self, task: Task, results: list[Json], model: metrics.Evaluation) -> Json:
-        """Give the metrics of the main method."""
+        Returns:
+            The content of metrics.json, but for further methods and the ablation.
+        """
         study = self.study
-        found = {
+        split = self._split()
+        confusion = self._confusion(model.scorer)
+        rivals = {name: beside(baseline, model) for name, baseline in self._baselines(task).items()}
+        return {
             "format": format_name("metrics"),
             **model.summary(),
             "classes": study.classes,
             "ordinal": study.labels.ordinal,
             "scale": study.labels.scale or None,
-            **self.by_class(model.scorer),
-            "baselines": {name: beside(own, model) for name, own in self.baselines(task).items()},
-            "split": self.split,
-            "warnings": self.warnings(),
+            "per_class": self._per_class(model.scorer, confusion),
+            "confusion": confusion,
+            "baselines": rivals,
+            "split": split,
+            "warnings": self._warnings(split),
             "labels": {
                 "clips": len(study.clips),
                 "unscored": len(study.labels.uncertain),
                 "notes": study.labels.notes,
             },
             "settings": task.settings,
-            "fits": [{key: value for key, value in r.items() if key != "lines"} for r in results],
+            "fits": [_fit_of(result) for result in results],
+            **self._level_errors(results),
+            "method": {
+                "arch": method.arch,
+                "preset": method.preset,
+                "choices": {**method.choices},
+                "seed": method.seed,
+            },
+            "command": command,
+            "version": __version__,
         }
-        if scale := study.labels.scale:
-            said = [level_in(line, scale) for result in results for line in result["lines"]]
-            found.update(level_errors(said, np.array(study.levels)[self.truth], self.numbers))
-        return found
+
+    def _evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> Evaluation:
+        """Score probabilities of `rows`."""
+        scorer = Scorer(self.truth, probabilities, adjusted, self.study.levels)
+        return Evaluation(scorer, self.fold_numbers, self.study.groups.of[self.rows], self.seed)
+
+    def _baselines(self, task: Task) -> dict[str, Evaluation]:
+        ever_known = np.unique(np.concatenate([fold.known for fold in self.folds]))
+        majority = baselines.majority(task.targets[ever_known], len(task.classes), len(self.rows))
+        evaluations = {"majority": self._evaluate(majority)}
+        has_frames = task.data.frames.shape[1] > 0
+        if has_frames:
+            evaluations["probe"] = self._probe(task)
+        return evaluations
+
+    def _probe(self, task: Task) -> Evaluation:
+        classes = len(task.classes)
+        balanced, adjusted = [], []
+        for fold in self.folds:
+            probabilities = baselines.probe(task.data.frames, task.targets, classes, fold)
+            weighted = probabilities * class_shares(task.targets[fold.known], classes)
+            balanced.append(probabilities)
+            adjusted.append(weighted / weighted.sum(1, keepdims=True))
+        return self._evaluate(np.concatenate(balanced), np.concatenate(adjusted))
+
+    def _split(self) -> Split:
+        study = self.study
+        footage_leak = leak(self.folds, study.footage.of)
+        group_leak = leak(self.folds, study.groups.of)
+        return {
+            "kind": study.design.split,
+            "folds": len(self.folds),
+            "groups": len(study.groups.names),
+            "rests_on": study.groups.basis,
+            "leak": round(max(footage_leak, group_leak), _LEAK_DECIMALS),
+            "footage_leak": round(footage_leak, _LEAK_DECIMALS),
+            "test_clips": [len(fold.test) for fold in self.folds],
+        }
+
+    def _confusion(self, scorer: Scorer) -> Confusion:
+        classes = len(self.study.classes)
+        by_fold = []
+        for number in range(len(self.folds)):
+            in_fold = self.fold_numbers == number
+            matrix = metrics.confusion(self.truth[in_fold], scorer.guess[in_fold], classes)
+            by_fold.append(matrix.tolist())
+        return {"pooled": np.sum(by_fold, 0).tolist(), "folds": by_fold}
+
+    def _per_class(self, scorer: Scorer, confusion: Confusion) -> dict[str, ClassFigures]:
+        figures = metrics.per_class(np.array(confusion["pooled"]))
+        return {
+            name: {
+                "precision": metrics.number(figures["precision"][target]),
+                "recall": metrics.number(figures["recall"][target]),
+                "f1": metrics.number(figures["f1"][target]),
+                "support": metrics.number(figures["support"][target]),
+                "roc_auc": metrics.number(scorer.auc(target)),
+            }
+            for target, name in enumerate(self.study.classes)
+        }
+
+    def _level_errors(self, results: list[FoldResult]) -> LevelErrors:
+        scale = self.study.labels.scale
+        if not scale:
+            return {}
+        predicted = [level_in(line, scale) for line in _lines_of(results)]
+        return level_errors(predicted, np.array(self.study.levels)[self.truth], self.fold_numbers)
+
+    def _warnings(self, split: Split) -> list[str]:
+        study = self.study
+        warnings = []
+        untrained: set[int] = set()
+        for fold in self.folds:
+            untrained.update(np.setdiff1d(study.targets[fold.test], study.targets[fold.train]))
+        if untrained:
+            names = some(study.classes[target] for target in sorted(untrained))
+            warnings.append(f"A fold is tested on classes that it could not train on: {names}.")
+        if unscored := len(study.labels.uncertain):
+            warnings.append(
+                "Trained on but never scored, since a model chose them for labelling: "
+                f"{unscored} of {count(len(study.clips), 'label')}."
+            )
+        if split["leak"]:
+            warnings.append(
+                f"This split leaks: {split['leak']:.1%} of the test clips have a clip of their "
+                "group or footage in training, so the scores overstate those on new recordings."
+            )
+        return warnings
 
 
-def beside(other: metrics.Evaluation, model: metrics.Evaluation) -> Json:
-    return {**other.summary(), "difference": other.minus(model)}
+def beside(other: Evaluation, model: Evaluation) -> Rival:
+    """Set a baseline or another method beside the main model.
+
+    Args:
+        other: Its evaluation.
+        model: The main model's, on the same folds.
+
+    Returns:
+        Its scores, and their paired differences from the model's.
+    """
+    return {**other.summary(), "difference": {**other.minus(model)}}
+
+
+def _lines_of(results: list[FoldResult]) -> list[PredictionsLine]:
+    return [line for result in results for line in result["lines"]]
+
+
+def _fit_of(result: FoldResult) -> Fit:
+    return {
+        "history": result["history"],
+        "recipe": result["recipe"],
+        "calibration": result["calibration"],
+        "training": result["training"],
+    }

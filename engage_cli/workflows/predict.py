@@ -1,128 +1,174 @@
 """Predictions from stores of features, or straight from video."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.features import Features
 from engage_cli.formats.model_file import is_model
+from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.lines import PredictionsLine
+from engage_cli.formats.schema.model import ModelDescription
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entries
-from engage_cli.learning import per_student, students
-from engage_cli.learning.in_view import Sight, why_unseen
-from engage_cli.learning.model import Model, load_model
+from engage_cli.learning import students
+from engage_cli.learning.in_view import Sight
+from engage_cli.learning.model import load_model
+from engage_cli.learning.per_student import predict_clips
 from engage_cli.learning.reading import Reader
 from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
 from engage_cli.runtime.errors import EngageError, UsageError, count
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, StrPath, as_paths
+from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.features_of import are_features, extraction_for, features_of
 from engage_cli.workflows.inputs import kinds_given, open_inputs
 
 _STORED_AT_ONCE = 128
-_ONE_PASS = {"tubes", "scene"}
+"""Clips that are read from stores before the model runs."""
+_MADE_IN_ONE_PASS = {"tubes", "scene"}
+"""A model of only these can predict while the video is read, with no store between."""
 
 
 def predict(
     model: StrPath,
-    inputs: Sequence[StrPath],
+    inputs: Paths,
     options: RunOptions | None = None,
     kept: Mapping[str, Collection[int]] | None = None,
     unseen: Collection[str] = (),
-) -> Iterator[Json]:
-    """Yield a line of predictions for each clip. One that shows nothing has no label.
+) -> Iterator[PredictionsLine]:
+    """Predict for each clip of some video or features.
 
-    `kept` names the tracks to look at, by clip. `unseen` names clips known to show nothing.
+    Args:
+        model: A file from `train` or `adapt`.
+        inputs: One or many: videos, images, folders of them, or features.
+        options: The device, the shard, and the reporter that is told of rejected inputs.
+        kept: The tracks to look at, by clip. By default, all.
+        unseen: The ids of clips that are known to show nothing.
+
+    Yields:
+        A line for each clip. One that is frozen or has nobody in view has None as its label.
+
+    Raises:
+        EngageError: The model cannot be read, or the inputs are not what it was trained on.
     """
-    options, paths = options or RunOptions(), [Path(given) for given in inputs]
-    if not is_model(Path(model)) and (models := [path for path in paths if is_model(path)]):
-        raise UsageError(f"The model comes first: engage predict {models[0]} {model}")
+    paths = as_paths(inputs)
+    options = options or RunOptions()
+    _check_model_comes_first(model, paths)
     device = choose_device(options.device)
-    loaded = load_model(Path(model), device)
-    about, given = loaded.description, kinds_given(paths)
-    reader = Reader(about["arch"], about["choices"], about["inputs"], device)
-    streams = given == {"video"} and set(about["inputs"]) <= _ONE_PASS
-    sight = Sight(() if "tubes" in about["inputs"] else paths)
-    total = unfamiliar = unlabelled = 0
+    trained = load_model(Path(model), device)
+    description = trained.description
+    given_kinds = kinds_given(paths)
+    reader = Reader(description["arch"], description["choices"], description["inputs"], device)
+    # A model that reads the tubes sees for itself who is there.
+    sight = Sight(() if "tubes" in description["inputs"] else paths)
 
-    def is_unseen(header: Json) -> bool:
+    def is_unseen(header: Header) -> bool:
         return header["clip"] in unseen or sight.shows_nothing(header)
 
+    tally = _Tally()
     with ExitStack() as stack:  # It keeps extracted pictures until the last one has been read.
-        if streams:
-            clips = _streamed(paths, about, str(model), options)
+        if given_kinds == {"video"} and set(description["inputs"]) <= _MADE_IN_ONE_PASS:
+            clips = _streamed(paths, description, str(model), options)
+            at_once = 1
         else:
-            clips = _stored(paths, given, about, str(model), options, stack)
+            features = _open(paths, given_kinds, description, str(model), options, stack)
+            clips = _stored(features, options)
+            at_once = _STORED_AT_ONCE
         if kept is not None:
-            clips = (students.only(own, kept.get(_clip(own), ())) for own in clips)
-        while batch := list(islice(clips, 1 if streams else _STORED_AT_ONCE)):
-            for line in predict_clips(loaded, reader, batch, options, is_unseen):
-                if line["label"] is None:
-                    unlabelled += 1
-                else:
-                    total += 1
-                    unfamiliar += line["unfamiliar"]
+            clips = (_with_tracks(entries, kept) for entries in clips)
+        while batch := list(islice(clips, at_once)):
+            for line in predict_clips(trained, reader, batch, options.reporter, is_unseen):
+                tally.add(line)
                 yield line
-    if unlabelled:
-        options.reporter.note(
-            "predict: no label, since nobody is in view or the picture is frozen: "
-            f"{unlabelled} of {count(total + unlabelled, 'clip')}"
-        )
-    if unfamiliar:
-        options.reporter.note(
-            f"predict: marked as unfamiliar, since they are unlike anything in training: "
-            f"{unfamiliar} of {count(total, 'clip')}"
-        )
+    tally.report(options.reporter)
 
 
-def _clip(entries: Entries) -> str:
-    return str(next(iter(entries.values())).attrs["clip"])
+@dataclass
+class _Tally:
+    """Counts the clips whose predictions a user should not take at face value."""
 
+    labelled: int = 0
+    unlabelled: int = 0
+    unfamiliar: int = 0
 
-def predict_clips(
-    model: Model,
-    reader: Reader,
-    clips: Iterable[Entries],
-    options: RunOptions,
-    is_unseen: Callable[[Json], bool],
-) -> list[Json]:
-    """`is_unseen` says by a clip's header what is known beyond the model's own inputs."""
-    parts, about = [], model.description
-    for entries in clips:
-        with options.reporter.catching():
-            blank = per_student.blank_line(entries, reader, about)
-            shows_nothing = why_unseen(entries) or is_unseen(blank)
-            parts.append(
-                ([] if shows_nothing else list(per_student.split(entries, reader, about)), blank)
+    def add(self, line: PredictionsLine) -> None:
+        if line["label"] is None:
+            self.unlabelled += 1
+            return
+        self.labelled += 1
+        if line["unfamiliar"]:
+            self.unfamiliar += 1
+
+    def report(self, reporter: Reporter) -> None:
+        if self.unlabelled:
+            reporter.note(
+                "predict: no label, since nobody is in view or the picture is frozen: "
+                f"{self.unlabelled} of {count(self.labelled + self.unlabelled, 'clip')}"
             )
-    examples = [example for of_clip, _ in parts for example in of_clip]
-    lines = iter(model.predict(reader.dataset(examples)) if examples else [])
-    return [per_student.join(list(islice(lines, len(of_clip))), blank) for of_clip, blank in parts]
+        if self.unfamiliar:
+            reporter.note(
+                "predict: marked as unfamiliar, since they are unlike anything in training: "
+                f"{self.unfamiliar} of {count(self.labelled, 'clip')}"
+            )
 
 
-def _stored(
-    paths: Sequence[StrPath],
-    given: set[str],
-    model: Json,
+def _check_model_comes_first(model: StrPath, paths: list[Path]) -> None:
+    if is_model(Path(model)):
+        return
+    for path in paths:
+        if is_model(path):
+            raise UsageError(f"The model comes first: engage predict {path} {model}")
+
+
+def _with_tracks(entries: Entries, kept: Mapping[str, Collection[int]]) -> Entries:
+    return students.only(entries, kept.get(students.clip_header(entries)["clip"], ()))
+
+
+def _kinds_to_read(
+    model: ModelDescription, name: str, given_kinds: set[str]
+) -> tuple[list[str], Settings]:
+    """Give the kinds of input to open, and the settings that they must have been made with.
+
+    A model of pictures takes images in the place of crops or video, and crops in the place of
+    images. Its settings say nothing of those.
+    """
+    kinds = list(model["inputs"])
+    if "images" in given_kinds:
+        if len(kinds) != 1 or kinds[0] not in PICTURES:
+            raise UsageError(f"{name} does not read images. Give video, or features.")
+        return ["images"], {}
+    if kinds == ["images"]:
+        return ["crops"], {}
+    return kinds, model["settings"].copy()
+
+
+def _open(
+    paths: list[Path],
+    given_kinds: set[str],
+    model: ModelDescription,
     name: str,
     options: RunOptions,
     stack: ExitStack,
-) -> Iterator[Entries]:
-    kinds, settings = list(model["inputs"]), dict(model["settings"])
-    if len(kinds) == 1 and kinds[0] in PICTURES and "images" in given:
-        kinds, settings = ["images"], {}
-    elif "images" in given:
-        raise UsageError(f"{name} does not read images. Give video, or features.")
-    elif kinds == ["images"]:
-        kinds, settings = ["crops"], {}
+) -> Features:
+    """Open what the model reads. Features of video are first extracted, to last as `stack` does."""
+    kinds, settings = _kinds_to_read(model, name, given_kinds)
     if kinds not in (["images"], ["video"]) and not are_features(paths):
-        paths = stack.enter_context(features_of(paths, *extraction_for(model, name), options))
-    features, crop = open_inputs(paths, kinds, name, options, settings), model["recipe"].get("crop")
+        extracted = features_of(paths, *extraction_for(model, name), options)
+        paths = as_paths(stack.enter_context(extracted))
+    features = open_inputs(paths, kinds, name, options, settings)
+    crop = model["recipe"].get("crop")
     for store in features.stores:
         features.require(store, settings, "the model's features")
-        if not settings and store.settings.get("crops", {}).get("of", crop) != crop:
+        if not settings and "crops" in store.settings and store.settings["crops"]["of"] != crop:
             raise EngageError(f"{name} reads crops of a {crop}, and {store.path} has others.")
+    return features
+
+
+def _stored(features: Features, options: RunOptions) -> Iterator[Entries]:
     for clip, header in features.headers.items():
         if options.holds(header["recording"]):
             with options.reporter.catching():
@@ -130,7 +176,7 @@ def _stored(
 
 
 def _streamed(
-    paths: Sequence[StrPath], model: Json, name: str, options: RunOptions
+    paths: list[Path], model: ModelDescription, name: str, options: RunOptions
 ) -> Iterator[Entries]:
     from engage_cli.runner.runner import Runner
     from engage_cli.steps.first_pass import FirstPass
