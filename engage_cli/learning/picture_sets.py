@@ -1,21 +1,24 @@
 """Folders of images and video clips for training from pixels, read when they are needed."""
 
-from collections.abc import Sequence
+import math
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS, Json
+from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
+from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry, Reel, square
 from engage_cli.runner.fingerprint import FingerprintStep
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime import limits
 from engage_cli.runtime.arrays import Indices, Pictures
 from engage_cli.runtime.errors import InputError
-from engage_cli.runtime.files import StrPath, digest
+from engage_cli.runtime.files import Paths, as_paths, digest
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.settings import resolve
 from engage_cli.video.clips import Clip
@@ -25,99 +28,198 @@ from engage_cli.video.picture import View
 from engage_cli.video.sample import Sample, read_clips
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
+_LONGEST_SIDE = 2 * limits.FRAME_SIDE
+"""In pixels. Photographs are larger than frames of video."""
+_IMAGE_SECONDS = 1.0
+"""An image has no length, but every header needs one."""
+_EXTRA_BITS = 8
+"""What 16-bit grey has over 8-bit."""
+_DECORD_SIDE_MULTIPLE = 16
+"""decord's scaler wants rows of a multiple of 16 bytes."""
 
 
 def raw_kind(path: Path) -> str:
-    """Say whether a file or folder is of images or of video. A folder with any video is video."""
-    images = False
+    """Say whether a file or folder is of images or of video.
+
+    Args:
+        path: One that holds no features.
+
+    Returns:
+        "images" if it has images and no video, and otherwise "video".
+    """
+    has_images = False
     for file in path.rglob("[!.]*") if path.is_dir() else [path]:
-        if file.suffix.casefold() in VIDEO_EXTENSIONS:
+        extension = file.suffix.casefold()
+        if extension in VIDEO_EXTENSIONS:
             return "video"
-        images = images or file.suffix.casefold() in IMAGE_EXTENSIONS
-    return "images" if images else "video"
+        if extension in IMAGE_EXTENSIONS:
+            has_images = True
+    return "images" if has_images else "video"
 
 
-def open_image(path: Path, side: int) -> tuple[Image.Image, tuple[int, int]]:
-    """Give an upright RGB picture of at least `side` if it has so much, and its full size."""
+class _OpenedImage(NamedTuple):
+    picture: Image.Image
+    """Upright and RGB. A JPEG may have been decoded at less than its full size."""
+    full_size: tuple[int, int]
+    """The upright width and height."""
+
+
+def _open_image(path: Path, least_side: int) -> _OpenedImage:
+    """Decode an image, no smaller than `least_side` pixels a side unless the file is."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
-            size = image.size
-            if max(size) > 2 * limits.FRAME_SIDE:
-                raise InputError(
-                    path, f"is over the limit of {2 * limits.FRAME_SIDE} pixels a side"
-                )
-            image.draft("RGB", (side, side))
+            width, height = image.size
+            if max(width, height) > _LONGEST_SIDE:
+                raise InputError(path, f"is over the limit of {_LONGEST_SIDE} pixels a side")
+            image.draft("RGB", (least_side, least_side))
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I"):  # 16-bit grey, which a conversion would clip.
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return upright.convert("RGB"), size if upright.size == image.size else size[::-1]
+                upright = Image.fromarray((np.asarray(upright) >> _EXTRA_BITS).astype(np.uint8))
+            is_turned = upright.size != image.size
+            full_size = (height, width) if is_turned else (width, height)
+            return _OpenedImage(upright.convert("RGB"), full_size)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(path, f"is not a whole image ({error})") from error
 
 
+def _read_image(path: Path, frames: Indices, side: int) -> Pictures:
+    """Give (frames, side, side, 3), with the same picture in each."""
+    picture = square(_open_image(path, side).picture, side)
+    return np.stack([picture] * len(frames))
+
+
 class ImageFolder:
+    """Images that are read like a store, each as a clip of one frame.
+
+    Args:
+        paths: One or more images or folders of them.
+        reporter: Is told of the images that are damaged, and left out.
+
+    Raises:
+        UsageError: A path does not exist.
+        EngageError: A path holds no images.
+    """
+
     kind = "images"
 
-    def __init__(self, paths: Sequence[StrPath], reporter: Reporter) -> None:
-        self.path, self.settings, self._clips = Path(paths[0]), resolve(None), dict[str, Json]()
-        for source in find_files(paths, reporter, IMAGE_EXTENSIONS, "images"):
+    def __init__(self, paths: Paths, reporter: Reporter) -> None:
+        given = as_paths(paths)
+        self.path = given[0]
+        self.settings = resolve(None)
+        self._clips: dict[str, ClipAttributes] = {}
+        for source in find_files(given, reporter, IMAGE_EXTENSIONS, "images"):
             with reporter.catching():
-                size = open_image(source.path, 1)[1]
-                own = {
-                    "source": str(source.path),
-                    "footage": digest(source.path),
-                    "size": list(size),
-                }
-                times = {"start": 0.0, "seconds": 1.0}
-                self._clips[source.id] = {"clip": source.id, "recording": source.id, **own, **times}
+                size = _open_image(source.path, least_side=1).full_size
+                self._clips[source.id] = ClipAttributes(
+                    clip=source.id,
+                    recording=source.id,
+                    source=str(source.path),
+                    footage=digest(source.path),
+                    size=list(size),
+                    start=0.0,
+                    seconds=_IMAGE_SECONDS,
+                )
 
-    def clips(self) -> dict[str, Json]:
+    def clips(self) -> dict[str, ClipAttributes]:
+        """List the images.
+
+        Returns:
+            Each one's header, by id.
+        """
         return self._clips
 
-    def read(self, clip: str, attrs: Json) -> Entry:
-        def read(frames: Indices, side: int) -> Pictures:
-            picture = square(open_image(Path(attrs["source"]), side)[0], side)
-            return np.stack([picture] * len(frames))
+    def read(self, clip: str, attrs: ClipAttributes) -> Entry:
+        """Give an image, which is decoded only when its reel is read.
 
-        return Entry(attrs, np.empty(0), reels=[Reel(1, read)])
+        Args:
+            clip: Its id.
+            attrs: What `clips` gave for it.
+
+        Returns:
+            An entry with one reel of one frame.
+        """
+        reel = Reel(1, partial(_read_image, Path(attrs["source"])))
+        return Entry(attrs, np.empty(0), reels=[reel])
 
 
-def read_clip(clip: Clip, positions: Indices, side: int) -> Pictures:
-    """decord seeks in what `normalize` wrote. It fails on much else, so that goes the usual way.
+def _read_clip(clip: Clip, positions: Indices, side: int) -> Pictures:
+    """Give (positions, side, side, 3) of a clip's frames."""
+    if _suits_decord(clip):
+        return _read_with_decord(clip, positions, side)
+    sample = Sample(View((side, side)), positions)
+    with blaming(clip.recording.found.path):
+        (decoded,) = read_clips([clip], [lambda _: sample])
+    if isinstance(decoded, InputError):
+        raise decoded
+    (frames,) = decoded
+    return np.stack(frames.pictures)[frames.which]
 
-    So does everything on a system for which decord has no wheel.
-    """
+
+def _suits_decord(clip: Clip) -> bool:
+    """decord seeks in the MP4s of `normalize`, fails on much else, and has no wheel everywhere."""
     source = clip.recording.found
-    has_even_sides = clip.size[0] % 2 == clip.size[1] % 2 == 0
-    if source.origin and not source.store and has_even_sides and find_spec("decord"):
-        import decord
+    is_normalised_mp4 = bool(source.origin) and not source.store
+    has_even_sides = all(side % 2 == 0 for side in clip.size)
+    return is_normalised_mp4 and has_even_sides and find_spec("decord") is not None
 
-        # Its scaler wants rows of a multiple of 16 bytes.
-        wide = -(-side // 16) * 16
-        reader = decord.VideoReader(str(source.path), width=wide, height=wide, num_threads=1)
-        frames, which = np.unique(clip.frames[positions], return_inverse=True)
-        pictures = reader.get_batch(frames.tolist()).asnumpy()
-        return np.stack([square(Image.fromarray(picture), side) for picture in pictures])[which]
-    with blaming(source.path):
-        (found,) = read_clips([clip], [lambda _: Sample(View((side, side)), positions)])
-    if isinstance(found, InputError):
-        raise found
-    return np.stack(found[0].pictures)[found[0].which]
+
+def _read_with_decord(clip: Clip, positions: Indices, side: int) -> Pictures:
+    import decord
+
+    decoded_side = math.ceil(side / _DECORD_SIDE_MULTIPLE) * _DECORD_SIDE_MULTIPLE
+    reader = decord.VideoReader(
+        str(clip.recording.found.path), width=decoded_side, height=decoded_side, num_threads=1
+    )
+    frames, frame_of_position = np.unique(clip.frames[positions], return_inverse=True)
+    pictures = reader.get_batch(frames.tolist()).asnumpy()
+    squares = np.stack([square(Image.fromarray(picture), side) for picture in pictures])
+    return squares[frame_of_position]
 
 
 class VideoClips:
-    """Decodes everything once, for the fingerprints that keep folds apart and to find damage."""
+    """Videos that are read like a store.
+
+    Everything is decoded once at the start, to find damage and for the fingerprints that keep
+    folds apart.
+
+    Args:
+        runner: Has the recordings, and the reporter that is told of damaged ones.
+        settings: The preset and the window by which they are cut.
+
+    Raises:
+        UsageError: A setting is unknown or invalid.
+    """
 
     kind = "video"
 
-    def __init__(self, runner: Runner, settings: Json) -> None:
-        self.path, self.settings = Path(runner.inputs[0]), runner.settings(settings)
-        found = runner.run([FingerprintStep()], self.settings)
-        self._clips = {clip.id: (clip, {**clip.header, **results}) for clip, results in found}
+    def __init__(self, runner: Runner, settings: GivenSettings) -> None:
+        self.path = runner.inputs[0]
+        self.settings = runner.settings(settings)
+        self._clips: dict[str, Clip] = {}
+        self._attributes: dict[str, ClipAttributes] = {}
+        for clip, results in runner.run([FingerprintStep()], self.settings):
+            fingerprint = results[FingerprintStep.name]
+            self._clips[clip.id] = clip
+            self._attributes[clip.id] = {**clip.header, "fingerprint": fingerprint}
 
-    def clips(self) -> dict[str, Json]:
-        return {id: attrs for id, (_, attrs) in self._clips.items()}
+    def clips(self) -> dict[str, ClipAttributes]:
+        """List the sound clips.
 
-    def read(self, clip: str, attrs: Json) -> Entry:
-        own = self._clips[clip][0]
-        return Entry(attrs, np.empty(0), reels=[Reel(len(own.frames), partial(read_clip, own))])
+        Returns:
+            Each one's header and fingerprint, by id.
+        """
+        return dict(self._attributes)
+
+    def read(self, clip: str, attrs: ClipAttributes) -> Entry:
+        """Give a clip, whose frames are decoded only when its reel is read.
+
+        Args:
+            clip: Its id.
+            attrs: What `clips` gave for it.
+
+        Returns:
+            An entry with one reel of all its frames.
+        """
+        video_clip = self._clips[clip]
+        reel = Reel(len(video_clip.frames), partial(_read_clip, video_clip))
+        return Entry(attrs, np.empty(0), reels=[reel])

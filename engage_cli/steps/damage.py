@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.runtime.errors import InputError
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.container import blaming
@@ -12,23 +13,36 @@ from engage_cli.video.recording import open_recording
 from engage_cli.video.sample import is_sound
 
 
-def all_damaged(headers: Sequence[Json], settings: Json) -> bool:
-    """Say whether the video shows each of these clips to be damaged.
+def all_damaged(headers: Sequence[Header], settings: Settings) -> bool:
+    """Say whether the video shows each of some clips to be damaged.
 
     Steps decode different frames, so `detect` can meet damage that `flow` passed over.
+
+    Args:
+        headers: The clips, with those of a recording together.
+        settings: The preset and the window by which they were cut.
+
+    Returns:
+        False if any clip is sound, or if its video has changed or cannot be opened.
     """
-    for _, group in groupby(headers, key=lambda header: header["recording"]):
-        of_recording = list(group)
-        source = recorded_source(of_recording[0])
+    for _, recording_headers in groupby(headers, key=lambda header: header["recording"]):
         try:
-            with blaming(source.path):
-                recording = open_recording(source)
-                if recording.footage != of_recording[0]["footage"]:
-                    return False
-                ids = {header["clip"] for header in of_recording}
-                clips = cut(recording, settings["preset"], settings["window"])
-                if any(isinstance(c, Clip) and c.id in ids and is_sound(c) for c in clips):
-                    return False
+            if not _are_damaged(list(recording_headers), settings):
+                return False
         except InputError:
             return False
+    return True
+
+
+def _are_damaged(headers: list[Header], settings: Settings) -> bool:
+    """Look at some clips of one recording."""
+    source = recorded_source(headers[0])
+    clip_ids = {header["clip"] for header in headers}
+    with blaming(source.path):
+        recording = open_recording(source)
+        if recording.footage != headers[0]["footage"]:
+            return False
+        for clip in cut(recording, settings["preset"], settings["window"]):
+            if isinstance(clip, Clip) and clip.id in clip_ids and is_sound(clip):
+                return False
     return True

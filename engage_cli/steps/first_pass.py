@@ -3,64 +3,130 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from engage_cli.formats.common import Json
-from engage_cli.formats.lines import make_line
+from engage_cli.formats.lines import start_line
+from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.lines import DetectionsLine, TracksLine
+from engage_cli.formats.schema.settings import GivenSettings, Settings
 from engage_cli.formats.store import Entry
 from engage_cli.runner.fingerprint import FingerprintStep
+from engage_cli.runner.items import ClipResults
 from engage_cli.runner.runner import Runner
-from engage_cli.steps import tubes
 from engage_cli.steps.detect import DetectStep
 from engage_cli.steps.flow import FlowStep
 from engage_cli.steps.scene import SceneStep
 from engage_cli.steps.settings import EXTRACT, part
-from engage_cli.steps.step import Step
+from engage_cli.steps.step import Step, StepResults, with_steps
 from engage_cli.steps.track import LineTracker
+from engage_cli.steps.tubes import tubes_entry
 from engage_cli.video.clips import Clip
 
 
 @dataclass(frozen=True)
 class ClipFeatures:
-    header: Json
+    """What the first pass makes of a clip. It has lines only if it has tubes."""
+
+    header: Header
     entries: dict[str, Entry]
     """By kind of store."""
-    tracks: Json | None = None
-    detections: Json | None = None
+    tracks: TracksLine | None = None
+    detections: DetectionsLine | None = None
 
 
-class FirstPass:
-    """Makes the features of the given `kinds` of store, in memory."""
+class FeaturePass:
+    """The `Pass` that makes tubes and scenes, on this machine or in a cluster's worker.
 
-    def __init__(self, runner: Runner, settings: Json | None, kinds: Collection[str]) -> None:
-        self.runner, self.kinds = runner, kinds
-        self.settings = runner.settings(settings, *EXTRACT)
-        device = runner.options.device
+    Args:
+        settings: The resolved settings of the steps of `EXTRACT`.
+        kinds: The kinds of store to make. Only "tubes" and "scene" count here.
+        device: Where the networks run. None picks the best.
+
+    Attributes:
+        settings: Those given, with the hashes of the steps' weights.
+        given: By clip, the detections of the finished windows that lead up to it.
+
+    Raises:
+        EngageError: Weights cannot be had, or are not those that the settings record.
+    """
+
+    def __init__(self, settings: Settings, kinds: Collection[str], device: str | None) -> None:
+        self.kinds = kinds
         self.steps: list[Step] = []
         if "tubes" in kinds:
-            self.steps.append(DetectStep(self.settings["detect"], device))
-            self.steps.append(FlowStep(self.settings["flow"], device))
+            self.steps.append(DetectStep(settings["detect"], device))
+            self.steps.append(FlowStep(settings["flow"], device))
         if "scene" in kinds:
-            self.steps.append(SceneStep(self.settings["scene"], device))
-        self.settings.update({step.name: step.settings for step in self.steps})
-        self.tracker = LineTracker(self.settings)
-        self.given: dict[str, list[Json]] = {}
-        """By clip, the detections of the done windows that lead up to it."""
+            self.steps.append(SceneStep(settings["scene"], device))
+        self.settings = with_steps(settings, self.steps)
+        self.given: dict[str, list[DetectionsLine]] = {}
+        self._tracker = LineTracker(settings["track"])
 
-    def results(self) -> Iterator[tuple[Clip, Json]]:
-        return self.runner.run([*self.steps, FingerprintStep()], self.settings)
+    def finish(self, clip: Clip, results: StepResults) -> ClipFeatures:
+        """Replay what `given` has for a clip, so that ids carry on, and then give its features.
 
-    def finish(self, clip: Clip, results: Json) -> ClipFeatures:
-        """Give a clip's features, once the tracker has caught up with it."""
+        Args:
+            clip: The next clip that is still to do.
+            results: Every step's result for it.
+
+        Returns:
+            Its features.
+
+        Raises:
+            InputError: The clip has more tracks than the limit.
+        """
         for detections in self.given.pop(clip.id):
-            self.tracker(detections)
+            self._tracker(detections)
         return self.features(clip, results)
 
-    def features(self, clip: Clip, results: Json) -> ClipFeatures:
-        """Finish a clip's results. Clips must come in order, for the tracker."""
-        entries = {"scene": results["scene"]} if "scene" in results else {}
+    def features(self, clip: Clip, results: StepResults) -> ClipFeatures:
+        """Track a clip's detections, and pool its flow into tokens.
+
+        Args:
+            clip: The next clip. The tracker needs them in order.
+            results: Every step's result for it.
+
+        Returns:
+            Its features.
+
+        Raises:
+            InputError: The clip has more tracks than the limit.
+        """
+        entries: dict[str, Entry] = {}
+        if "scene" in results:
+            entries["scene"] = results["scene"]
         if "detect" not in results:
             return ClipFeatures(clip.header, entries)
-        settings = part(self.settings, "detect")
-        detections = make_line("detections", clip.header, settings, frames=results["detect"])
-        tracks = self.tracker(detections)
-        entries["tubes"] = tubes.tubes_entry(tracks, results["flow"], self.settings["tubes"])
+        detections: DetectionsLine = {
+            **start_line("detections", clip.header, part(self.settings, "detect")),
+            "frames": results["detect"],
+        }
+        tracks = self._tracker(detections)
+        entries["tubes"] = tubes_entry(tracks, results["flow"], self.settings["tubes"])
         return ClipFeatures(clip.header, entries, tracks, detections)
+
+
+class FirstPass(FeaturePass):
+    """Makes the features of a runner's recordings in memory, for a caller that stores none.
+
+    Args:
+        runner: Has the recordings and the device.
+        settings: What differs from the preset.
+        kinds: "tubes", "scene" or both.
+
+    Raises:
+        UsageError: A setting is unknown or invalid.
+        EngageError: Weights cannot be had, or are not those that the settings record.
+    """
+
+    def __init__(
+        self, runner: Runner, settings: GivenSettings | None, kinds: Collection[str]
+    ) -> None:
+        super().__init__(runner.settings(settings, *EXTRACT), kinds, runner.options.device)
+        self._runner = runner
+
+    def results(self) -> Iterator[ClipResults]:
+        """Run the steps.
+
+        Returns:
+            Each clip in order with the steps' results, as `features` takes them.
+        """
+        return self._runner.run([*self.steps, FingerprintStep()], self.settings)

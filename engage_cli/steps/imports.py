@@ -1,97 +1,137 @@
 """Stores from what other tools measured: OpenFace's CSVs, and embeddings such as MARLIN's."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats import cues
-from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS, Json
-from engage_cli.formats.openface import ACTION_UNITS, read_openface
+from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS
+from engage_cli.formats.schema.header import ClipAttributes, Header
+from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.measures.head_pose import gaze_angles
-from engage_cli.runtime import limits
 from engage_cli.runtime.errors import InputError, UsageError, count
-from engage_cli.runtime.files import StrPath, digest
+from engage_cli.runtime.files import Paths, StrPath, as_paths, digest
+from engage_cli.steps.import_faces import face_entries
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
-from engage_cli.video.clips import ONE_CLIP_SECONDS, window_edges, window_id
 from engage_cli.video.find import Source, find_files
-from engage_cli.video.timeline import length_of
 
 _KINDS = {".csv": "face", ".npy": "embedding", ".pt": "embedding"}
-_AXES = ["student", "step", "channel"]
+"""The kind of store, by the extension of the files."""
 
 
-def _id(source: Source) -> str:
+def import_files(
+    inputs: Paths,
+    output: StrPath,
+    settings: GivenSettings | None = None,
+    options: RunOptions | None = None,
+    name: str = "embedding",
+) -> None:
+    """Write a face store of OpenFace's CSVs, or an embedding store of arrays.
+
+    Args:
+        inputs: One or more files or folders: either all .csv, or all .npy and .pt.
+        output: The store to write or to continue.
+        settings: The preset and the window, where they differ from the default.
+        options: How the job runs. Unusable files are left out, and kept in its reporter.
+        name: Whose embeddings they are, such as "marlin". The store records it.
+
+    Raises:
+        UsageError: An input does not exist, the files are of mixed kinds, or a setting is invalid.
+        EngageError: An input has no such files, or the store cannot be continued or written.
+    """
+    paths = as_paths(inputs)
+    options = options or RunOptions()
+    reporter = options.reporter
+    resolved = resolve(settings)
+    sources = find_files(paths, reporter, set(_KINDS), "files ending .csv, .npy or .pt")
+    kind = _kind_of(sources)
+    if kind == "face":
+        resolved["face"] = {"imported": "openface"}
+    else:
+        resolved["embedding"] = {"imported": name}
+    store = StoreWriter(
+        Path(output), kind, resolved, paths, options.shard, options.overwrite, reporter=reporter
+    )
+    importer = _Importer(store, resolved["window"])
+    with store, reporter.progress("import", len(sources)) as advance:
+        for source in sources:
+            if options.holds(_recording_id(source)):
+                with reporter.catching():
+                    importer.add(source)
+                advance(1, count(importer.clips, "clip"))
+    reporter.note(f"import: {count(importer.clips, 'clip')}")
+
+
+def _kind_of(sources: list[Source]) -> str:
+    """Give the one kind of store that the files belong in."""
+    examples = {_KINDS.get(source.path.suffix.casefold()): source.path for source in sources}
+    kind = next(iter(examples), None)
+    if kind is None or len(examples) > 1:
+        raise UsageError(
+            f"{' and '.join(map(str, examples.values()))}: give either OpenFace's .csv files, or "
+            "embeddings as .npy or .pt. Each kind has a store of its own."
+        )
+    return kind
+
+
+def _recording_id(source: Source) -> str:
+    recording = source.id
     # EngageNet names its features after the whole file, as in clip.mp4.pt.
-    stem = Path(source.id)
-    id = str(stem.with_suffix("")) if stem.suffix.casefold() in VIDEO_EXTENSIONS else source.id
-    return unicodedata.normalize("NFC", id)
+    if Path(recording).suffix.casefold() in VIDEO_EXTENSIONS:
+        recording = str(Path(recording).with_suffix(""))
+    return unicodedata.normalize("NFC", recording)
 
 
-def _header(source: Source) -> Json:
-    id, footage = _id(source), IMPORTED + digest(source.path)
-    return {
-        "clip": id,
-        "recording": id,
-        "source": str(source.path),
-        "footage": footage,
-        "size": None,
-    }
+class _Importer:
+    """Adds files to an open store, and sees that all have the same number of features."""
+
+    def __init__(self, store: StoreWriter, window: int) -> None:
+        self.clips = 0
+        self._store = store
+        self._window = window
+        self._features: int | None = None
+
+    def add(self, source: Source) -> None:
+        header = self._header(source)
+        self._store.claim(header)
+        entries: Iterable[Entry]
+        if self._store.kind == "face":
+            entries = face_entries(source.path, header, self._window)
+        else:
+            entries = [_embedding_entry(source.path, header)]
+        for entry in entries:
+            self._check_features(entry, source.path)
+            if not self._store.has(entry.attrs):
+                self._store.write(entry)
+            self.clips += 1
+
+    def _header(self, source: Source) -> Header:
+        """Describe a file as one window, since an embedding says nothing of its length."""
+        recording = _recording_id(source)
+        return Header(
+            clip=recording,
+            recording=recording,
+            source=str(source.path),
+            footage=IMPORTED + digest(source.path),
+            size=None,
+            start=0.0,
+            seconds=float(self._window),
+        )
+
+    def _check_features(self, entry: Entry, path: Path) -> None:
+        _, _, features = entry.data.shape
+        if self._features is None:
+            self._features = features
+        elif features != self._features:
+            cause = f"has {features} features, and the files before {self._features}"
+            raise InputError(path, cause)
 
 
-def _faces(path: Path, header: Json, window: int) -> Iterator[Entry]:
-    table = read_openface(path)
-    if "gaze_angle_x" not in table:  # OpenFace 1
-        vectors = np.column_stack([table[name] for name in cues.GAZE[:6]])
-        table.update(zip(cues.GAZE[6:], gaze_angles(vectors).T, strict=True))
-    channels = [*cues.GAZE, *cues.HEAD, *ACTION_UNITS, "confidence"]
-    values, stamps = np.column_stack([table[name] for name in channels]), table["timestamp"]
-    # A row that failed holds the numbers of a face that is not there.
-    found = (table["success"] > 0) & np.isfinite(values).all(1)
-    rows = np.c_[np.where(found[:, None], values, 0), found, np.ones(len(found))]
-    faces = table.get("face_id", np.zeros(len(rows))).astype(int) + 1
-    if (
-        len(np.unique(stamps)) < 2
-        or not 0 <= stamps.min() <= stamps.max() < limits.RECORDING_HOURS * 3600
-    ):
-        raise InputError(path, "its timestamps are not the seconds of a video")
-    if len(np.unique(np.c_[stamps, faces], axis=0)) < len(rows):
-        raise InputError(path, "has two rows for one face at one timestamp. Keep a file a video")
-    seconds = length_of(np.unique(stamps))
-    single = seconds <= ONE_CLIP_SECONDS
-    edges = [0.0, seconds] if single else window_edges(seconds, window)
-    order = np.argsort(stamps, kind="stable")
-    parts = np.split(order, np.searchsorted(stamps[order], edges[1:-1]))
-    for start, end, own in zip(edges, edges[1:], parts, strict=False):
-        if not len(own):
-            continue
-        times, step = np.unique(stamps[own], return_inverse=True)
-        ids, student = np.unique(faces[own], return_inverse=True)
-        if len(ids) > limits.STUDENTS:
-            raise InputError(path, f"has over the limit of {limits.STUDENTS} faces in a window")
-        data = np.zeros((len(ids), len(times), rows.shape[1]), np.float32)
-        data[student, step] = rows[own]
-        attrs = {
-            **header,
-            "clip": header["clip"] if single else window_id(header["clip"], start),
-            "start": start,
-            "seconds": round(end - start, 3),
-            "axes": _AXES,
-            "units": "OpenFace's",
-            "channels": [*channels, *cues.LAST],
-            "cues": cues.cue_spans(len(ACTION_UNITS)),
-            "students": ids.tolist(),
-            "prominence": data[..., -2].mean(1).round(4).tolist(),
-            "times": (times - start).round(4).tolist(),
-        }
-        yield Entry(attrs, data)
-
-
-def _embedding(path: Path, header: Json, window: int) -> Iterator[Entry]:
+def _embedding_entry(path: Path, header: Header) -> Entry:
+    """Read an array of (features) or (steps, features), as that of a clip's one student."""
     try:
         if path.suffix.casefold() == ".npy":
             array = np.load(path, mmap_mode="r")
@@ -104,43 +144,11 @@ def _embedding(path: Path, header: Json, window: int) -> Iterator[Entry]:
         raise InputError(path, "does not hold one array of numbers") from error
     if array.ndim != 2 or not array.size or not np.isfinite(array).all():
         raise InputError(path, f"must be finite, as (features) or (steps, features): {array.shape}")
-    attrs = {"start": 0.0, "seconds": float(window), "axes": _AXES, "units": "as imported"}
-    yield Entry({**header, **attrs, "students": [1], "prominence": [1.0]}, array[None])
-
-
-def import_files(
-    inputs: Sequence[StrPath],
-    output: StrPath,
-    settings: Json | None = None,
-    options: RunOptions | None = None,
-    name: str = "embedding",
-) -> None:
-    """Write a face store of CSVs, or an embedding store of arrays. `name` says whose they are."""
-    options, settings = options or RunOptions(), resolve(settings)
-    sources = find_files(inputs, options.reporter, set(_KINDS), "files ending .csv, .npy or .pt")
-    kinds = {_KINDS.get(source.path.suffix.casefold()): source.path for source in sources}
-    if None in kinds or len(kinds) != 1:
-        raise UsageError(
-            f"{' and '.join(map(str, kinds.values()))}: give either OpenFace's .csv files, or "
-            "embeddings as .npy or .pt. Each kind has a store of its own."
-        )
-    kind = str(next(iter(kinds)))
-    settings[kind] = {"imported": "openface" if kind == "face" else name}
-    read, done, width = _faces if kind == "face" else _embedding, 0, None
-    job = inputs, options.shard, options.overwrite
-    store = StoreWriter(Path(output), kind, settings, *job, reporter=options.reporter)
-    with store, options.reporter.progress("import", len(sources)) as advance:
-        for source in (source for source in sources if options.holds(_id(source))):
-            with options.reporter.catching():
-                header = _header(source)
-                store.claim(header)
-                for entry in read(source.path, header, settings["window"]):
-                    width = width or entry.data.shape[2]
-                    if entry.data.shape[2] != width:
-                        cause = f"has {entry.data.shape[2]} features, and the files before {width}"
-                        raise InputError(source.path, cause)
-                    if not store.has(entry.attrs):
-                        store.write(entry)
-                    done += 1
-            advance(1, count(done, "clip"))
-    options.reporter.note(f"import: {count(done, 'clip')}")
+    attrs: ClipAttributes = {
+        **header,
+        "axes": ["student", "step", "channel"],
+        "units": "as imported",
+        "students": [1],
+        "prominence": [1.0],
+    }
+    return Entry(attrs, array[None])

@@ -1,16 +1,23 @@
-"""The two presets, and the settings that every line, store and model records.
+"""The two presets, and how a caller's settings are completed from them.
 
 Settings are plain JSON: {"preset": ..., "window": ..., "detect": {...}, ...}. A caller gives only
-what differs from the preset, in the same shape.
+what differs from the preset, in the same shape. Each command resolves them once, and hands the
+result on. `formats/schema/settings.py` declares the values that each may take.
 """
 
+from typing import TypeVar, cast
+
 from engage_cli.formats.common import Json
-from engage_cli.runtime import limits
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.formats.schema.settings import GivenSettings, Settings, StepSettings
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import KNOWN, lasting_name, weights_of
+from engage_cli.steps.given_settings import checked_settings
+
+AnyStepSettings = TypeVar("AnyStepSettings", bound=StepSettings)
 
 WINDOW = 10
-PRESETS: dict[str, dict[str, Json]] = {
+"""In seconds, in both presets."""
+PRESETS: dict[str, Settings] = {
     "default": {
         "normalize": {"rate": None, "size": None},
         "detect": {
@@ -54,6 +61,7 @@ PRESETS: dict[str, dict[str, Json]] = {
         "scene": {"model": "r3d-18", "frames": 300, "size": 224},
     },
 }
+"""The settings of each step, by preset."""
 FURTHER: dict[str, Json] = {
     "pose": {"model": "blazepose", "rate": 5.0},
     "face": {"rate": 5.0},
@@ -61,97 +69,124 @@ FURTHER: dict[str, Json] = {
 }
 """The steps that `--with` takes, and their settings in both presets."""
 EXTRACT = ("detect", "track", "flow", "tubes", "scene")
+"""The steps that `extract` always runs."""
 
-_CHOICES = {
-    "preset": tuple(PRESETS),
-    "method": ("lucas-kanade", "raft", "raft-small"),
-    "tokens": ("grid", "mean"),
-    "of": ("person", "face"),
-}
-_RANGES = {
-    "window": (1, limits.WINDOW_SECONDS),
-    "rate": (0.01, 240.0),
-    "size": (32, limits.FRAME_SIDE),
-    "crowd_size": (32, limits.FRAME_SIDE),
-    "score": (0.0, 1.0),
-    "n_init": (1, 1000),
-    "confirm_after": (0.0, 3600.0),
-    "max_age": (0.0, 3600.0),
-    "max_gap": (0.0, 3600.0),
-    "max_cosine": (0.0, 2.0),
-    "grid": (1, 16),
-    "frames": (1, 1000),
-}
+_IMAGE_MODEL_SCENE = {"frames": 4}
+"""An image model embeds each frame, so the paper's 300 would be far too many."""
+_VIDEO_MODEL_SCENE = {"frames": 32, "size": 224}
+"""A video model needs a run of frames, at the size that it was trained on."""
 
 
-def _check(name: str, value: object) -> None:
-    key = name.rpartition(" ")[2]
-    if key in _CHOICES and value not in _CHOICES[key]:
-        raise UsageError(f"The {name} must be one of {some(_CHOICES[key])}, not {value!r}.")
-    if key in _RANGES and value is not None:
-        low, high = _RANGES[key]
-        if not isinstance(value, type(low) | int) or not low <= value <= high:
-            raise UsageError(f"The {name} must be from {low:g} to {high:g}, not {value!r}.")
+def _defaults_by_step(preset: str) -> Json:
+    return {**PRESETS[preset], **FURTHER}
 
 
 def defaults_of(step: str, preset: str) -> Json:
-    return {**PRESETS[preset], **FURTHER}[step]
+    """Look up a step's settings in a preset.
+
+    Args:
+        step: A step of `PRESETS` or of `FURTHER`.
+        preset: "default" or "paper".
+
+    Returns:
+        The preset's dict itself, not a copy.
+    """
+    defaults: Json = _defaults_by_step(preset)[step]
+    return defaults
 
 
-def resolve(given: Json | None, *steps: str, preset: str = "default") -> Json:
-    """Complete the settings of `steps` from the preset. A value of None is one not given."""
-    given = given or {}
-    window = given.get("window")
-    settings: Json = {
-        "preset": given.get("preset") or preset,
-        "window": WINDOW if window is None else window,
-    }
-    for name, value in settings.items():
-        _check(name, value)
+def resolve(given: GivenSettings | None, *steps: str, preset: str = "default") -> Settings:
+    """Check a caller's settings, and complete them from the preset.
+
+    Args:
+        given: What differs from the preset. A value of None counts as not given. The settings of
+            steps other than `steps` are checked, and then left out.
+        *steps: The steps whose settings are wanted.
+        preset: The preset to use if `given` names none.
+
+    Returns:
+        The preset, the window and every setting of `steps`.
+
+    Raises:
+        UsageError: A setting is unknown, of the wrong type or out of range.
+    """
+    chosen = checked_settings(given or {}, preset, _defaults_by_step("default"), steps)
+    preset = chosen["preset"]
+    settings: dict[str, object] = {"preset": preset, "window": chosen.get("window", WINDOW)}
     for step in steps:
-        defaults = defaults_of(step, settings["preset"])
-        own = {key: value for key, value in given.get(step, {}).items() if value is not None}
-        if "model" in own:
-            own["model"] = lasting_name(own["model"])
-        if unknown := set(own) - set(defaults) - {"weights"}:
-            raise UsageError(f"{step} has no setting {some(unknown)}. It has {some(defaults, 9)}.")
-        settings[step] = {**defaults, **_implied(step, own, settings["preset"]), **own}
-        for key, value in settings[step].items():
-            _check(f"{step} {key}", value)
-    return settings
+        choices = chosen.get(step, {})
+        if "model" in choices:
+            choices["model"] = lasting_name(choices["model"])
+        settings[step] = {**defaults_of(step, preset), **_implied(step, choices, preset), **choices}
+    return cast(Settings, settings)  # Each value is a preset's, or has just been checked.
 
 
-def _implied(step: str, own: Json, preset: str) -> Json:
-    """Give the defaults that follow from another choice."""
-    if step == "scene" and "model" in own:
-        if not weights_of(own["model"]).video:
-            return {"frames": 4}
-        return {} if preset == "paper" else {"frames": 32, "size": 224}
-    if step == "detect" and "size" in own:
+def _implied(step: str, choices: Json, preset: str) -> Json:
+    """Give the defaults that follow from a caller's choices for a step."""
+    if step == "scene" and "model" in choices:
+        if not weights_of(choices["model"]).video:
+            return _IMAGE_MODEL_SCENE
+        return {} if preset == "paper" else _VIDEO_MODEL_SCENE
+    # These two would otherwise overrule what the caller chose.
+    if step == "detect" and "size" in choices:
         return {"crowd_size": None}
-    if step == "track" and "n_init" in own:
+    if step == "track" and "n_init" in choices:
         return {"confirm_after": None}
     return {}
 
 
 def models_of(preset: str | None) -> list[str]:
-    """Name the pretrained models that a preset runs."""
+    """Name the pretrained models that a preset runs.
+
+    Args:
+        preset: "default" or "paper". None is the default.
+
+    Returns:
+        Their names in `runtime.weights.KNOWN`.
+
+    Raises:
+        UsageError: There is no such preset.
+    """
     settings = resolve({"preset": preset}, *EXTRACT)
-    names = [settings[step].get("model") or settings[step].get("method") for step in EXTRACT]
+    names = [settings["detect"]["model"], settings["flow"]["method"], settings["scene"]["model"]]
     return [name for name in names if name in KNOWN]
 
 
-def with_weights(step: Json, name: str) -> Json:
-    """Record which weights a step runs with, fetching them before any work is done."""
-    digest = weights_of(name).digest()
+def with_weights(step: AnyStepSettings, name: str) -> AnyStepSettings:
+    """Record which weights a step runs with, fetching them before any work is done.
+
+    Args:
+        step: The step's settings. If they have a hash already, the weights must match it.
+        name: The pretrained model.
+
+    Returns:
+        A copy of the settings with the hash under "weights".
+
+    Raises:
+        EngageError: The weights cannot be had, or are not those that the settings record.
+    """
+    weights = weights_of(name)
+    digest = weights.digest()
     if step.get("weights", digest) != digest:
         raise EngageError(
-            f"The weights of {name} here ({weights_of(name).fetch()}) are not those that the "
+            f"The weights of {name} here ({weights.fetch()}) are not those that the "
             "model's features were made with. Put those in $ENGAGE_MODELS, or train again."
         )
-    return {**step, "weights": digest}
+    recorded = step.copy()
+    recorded["weights"] = digest
+    return recorded
 
 
-def part(settings: Json, *steps: str) -> Json:
-    """Keep the settings that a result of these steps depends on."""
-    return {key: settings[key] for key in ("preset", "window", *steps) if key in settings}
+def part(settings: Settings, *steps: str) -> Settings:
+    """Keep the settings that a result of some steps depends on.
+
+    Args:
+        settings: Resolved or recorded settings.
+        *steps: The steps to keep.
+
+    Returns:
+        The preset, the window and the settings of `steps`, as far as `settings` has them.
+    """
+    by_name: dict[str, object] = {**settings}
+    kept = {name: by_name[name] for name in ("preset", "window", *steps) if name in by_name}
+    return cast(Settings, kept)  # No key of `Settings` is required, so any part of it is one.

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from engage_cli.formats import mot
-from engage_cli.formats.common import Json
-from engage_cli.formats.lines import make_line
+from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.header import is_next_window
+from engage_cli.formats.schema.lines import DetectionsLine, TracksLine
+from engage_cli.formats.schema.settings import GivenSettings, TrackSettings
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import StrPath
@@ -14,49 +15,115 @@ from engage_cli.steps.settings import resolve
 from engage_cli.tracking.deep_sort import DeepSort
 from engage_cli.tracking.follow import follow
 
+_AFTER_LAST_FRAME = 0.01
+"""In seconds. It keeps the next window's first frame later than this window's last."""
+
 
 class LineTracker:
-    """Tracks line after line. Ids carry into the next window, and otherwise start afresh."""
+    """Tracks line after line. Ids carry into the next window, and otherwise start afresh.
 
-    def __init__(self, settings: Json | None = None) -> None:
-        self.given = settings or {}
-        self._before: Json | None = None
+    Args:
+        settings: The resolved settings of `track`.
+    """
+
+    def __init__(self, settings: TrackSettings) -> None:
+        self.settings = settings
+        self._tracker = DeepSort(settings)
+        self._previous: DetectionsLine | None = None
         self._offset = 0.0
+        """The time on the tracker's clock at which the present line starts, in seconds."""
 
-    def __call__(self, line: Json) -> Json:
-        preset = line["settings"].get("preset", "default")
-        own = resolve(self.given, "track", preset=preset)["track"]
-        before = self._before
-        if before and is_next_window(before, line) and before["settings"] == line["settings"]:
-            # A short window that the paper preset has looped plays for longer than it lasts.
-            played = before["frames"][-1]["t"] + 0.01 if before["frames"] else 0.0
-            self._offset += max(before["seconds"], played)
+    def __call__(self, line: DetectionsLine) -> TracksLine:
+        """Track the next line.
+
+        Args:
+            line: A clip's detections.
+
+        Returns:
+            The clip's tracks.
+
+        Raises:
+            InputError: The clip has more tracks than the limit.
+        """
+        if self._previous and _continues(self._previous, line):
+            self._offset += _played_seconds(self._previous)
         else:
-            self._tracker, self._offset = DeepSort(own), 0.0
-        self._before = line
-        found = follow(self._tracker, line["frames"], self._offset)
-        if len(found["tracks"]) > limits.STUDENTS:
+            self._tracker = DeepSort(self.settings)
+            self._offset = 0.0
+        self._previous = line
+        followed = follow(self._tracker, line["frames"], self._offset)
+        tracks = followed["tracks"]
+        if len(tracks) > limits.STUDENTS:
             raise InputError(
                 line["source"],
-                f"clip {line['clip']} has {len(found['tracks'])} tracks, over the limit of "
+                f"clip {line['clip']} has {len(tracks)} tracks, over the limit of "
                 f"{limits.STUDENTS}. Raise the detector's score, or use a shorter window",
             )
-        return make_line("tracks", line, {**line["settings"], "track": own}, **found)
+        start = start_line("tracks", line, {**line["settings"], "track": self.settings.copy()})
+        return {**start, "times": followed["times"], "tracks": tracks}
+
+
+def _continues(previous: DetectionsLine, line: DetectionsLine) -> bool:
+    return is_next_window(previous, line) and previous["settings"] == line["settings"]
+
+
+def _played_seconds(line: DetectionsLine) -> float:
+    """A short window that the paper preset has looped plays for longer than it lasts."""
+    if not line["frames"]:
+        return line["seconds"]
+    return max(line["seconds"], line["frames"][-1]["t"] + _AFTER_LAST_FRAME)
 
 
 def track(
-    lines: Iterable[Json], settings: Json | None = None, options: RunOptions | None = None
-) -> Iterator[Json]:
-    """Yield a line of tracks for each line of detections, in the preset that it records."""
-    options, tracker = options or RunOptions(), LineTracker(settings)
+    lines: Iterable[DetectionsLine],
+    settings: GivenSettings | None = None,
+    options: RunOptions | None = None,
+) -> Iterator[TracksLine]:
+    """Link detections into anonymous tracks.
+
+    Args:
+        lines: Detections, with each recording's windows in order.
+        settings: What differs from the preset, which is by default the one that the lines record.
+        options: The shard, and the reporter that is told of clips with too many tracks.
+
+    Yields:
+        A line of tracks for each line of detections.
+
+    Raises:
+        UsageError: A setting is unknown or invalid.
+    """
+    options = options or RunOptions()
+    tracker: LineTracker | None = None
+    tracker_preset = None
     for line in lines:
-        if options.holds(line["recording"]):
-            with options.reporter.catching():
-                yield tracker(line)
+        if not options.holds(line["recording"]):
+            continue
+        preset = line["settings"].get("preset", "default")
+        if tracker is None or preset != tracker_preset:
+            tracker = LineTracker(resolve(settings, "track", preset=preset)["track"])
+            tracker_preset = preset
+        with options.reporter.catching():
+            yield tracker(line)
 
 
-def track_mot(source: StrPath, fps: float = 25.0, settings: Json | None = None) -> Iterator[str]:
-    """Yield MOTChallenge rows of tracks for a file of MOTChallenge detections."""
+def track_mot(
+    source: StrPath, fps: float = 25.0, settings: GivenSettings | None = None
+) -> Iterator[str]:
+    """Track a file of MOTChallenge detections.
+
+    Args:
+        source: The file, or "-" for stdin.
+        fps: How many of its frames make a second.
+        settings: What differs from the preset.
+
+    Yields:
+        The MOTChallenge rows of the tracks.
+
+    Raises:
+        UsageError: The rate or a setting is invalid.
+        EngageError: The file is malformed.
+    """
     limits.check_fps(fps)
     tracker = DeepSort(resolve(settings, "track")["track"])
-    yield from mot.track_rows(follow(tracker, mot.read_detections(source, fps))["tracks"], fps)
+    followed = follow(tracker, mot.read_detections(source, fps))
+    yield from mot.track_rows(followed["tracks"], fps)

@@ -1,59 +1,100 @@
 """Opening what a model reads: stores, histograms, images and video."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.features import Features, Readable, is_features, kinds_in, open_stores
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.learning.picture_sets import ImageFolder, VideoClips, raw_kind
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime.errors import UsageError, some
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import FURTHER, part
 from engage_cli.video.find import recorded_sources
 
-_MAKERS = {
-    **{kind: f"extract --with {kind}" for kind in FURTHER},
-    "face": "extract --with face` or `engage import",
-    "crops": "extract --with crops`, or give a folder of images or clips from `engage normalize",
-    "embedding": "import` or `engage extract --with crops --crops-of face",
+_RAW_KINDS = ("images", "video")
+"""These are read from the user's own files, and not from a store."""
+_HOW_TO_MAKE = {
+    **{kind: f"`engage extract --with {kind}`" for kind in FURTHER},
+    "face": "`engage extract --with face` or `engage import`",
+    "crops": (
+        "`engage extract --with crops`, or give a folder of images or clips from `engage normalize`"
+    ),
+    "embedding": "`engage import` or `engage extract --with crops --crops-of face`",
 }
+"""By kind of store. The others come from a plain `engage extract`."""
 
 
-def kinds_given(paths: Sequence[StrPath]) -> set[str]:
-    stored = [path for path in paths if is_features(Path(path))]
-    return {*kinds_in(stored), *(raw_kind(Path(path)) for path in paths if path not in stored)}
+def kinds_given(paths: Paths) -> set[str]:
+    """Say what some inputs hold.
+
+    Args:
+        paths: One or more stores, folders of features, histograms, images or videos.
+
+    Returns:
+        The kinds of store, with "images" or "video" for the paths that are no features.
+    """
+    stored, raw = _split(as_paths(paths))
+    return {*kinds_in(stored), *(raw_kind(path) for path in raw)}
 
 
 def open_inputs(
-    paths: Sequence[StrPath],
+    paths: Paths,
     kinds: Sequence[str],
     who: str,
     options: RunOptions,
-    settings: Json | None = None,
+    settings: Settings | None = None,
 ) -> Features:
-    """Open all of `kinds`. Video that is not among the paths comes from the features' sources."""
-    pixels = {"images", "video"} & set(kinds)
-    raw = [path for path in paths if pixels and not is_features(Path(path))]
-    stored, others = [path for path in paths if path not in raw], list[Readable]()
-    found = kinds_in(stored)
-    missing = [kind for kind in kinds if kind not in found and kind not in pixels]
-    if missing:
-        open_stores(stored, ())  # It has better words for a path that is no features at all.
-        maker = _MAKERS.get(missing[0], "extract")
-        raise UsageError(
-            f"{who} reads a {missing[0]} store, and {some(paths)} has none. "
-            f"Make it with `engage {maker}`."
-        )
+    """Open every kind of input that a model reads.
+
+    Args:
+        paths: One or more stores, folders of features, histograms, images or videos. Video that is
+            wanted and is not among them comes from the features' sources.
+        kinds: Kinds of store, "images" or "video".
+        who: The model's name, for messages.
+        options: How video is read, and the reporter that is told of damaged inputs.
+        settings: The preset and the window by which video is cut. By default the features'.
+
+    Returns:
+        The clips that every kind has.
+
+    Raises:
+        UsageError: A kind is missing.
+        EngageError: The inputs are unfinished, or do not fit each other.
+    """
+    given = as_paths(paths)
+    if any(kind in _RAW_KINDS for kind in kinds):
+        stored, raw = _split(given)
+    else:
+        stored, raw = given, []
+    settings_by_kind = kinds_in(stored)
+    for kind in kinds:
+        if kind not in settings_by_kind and kind not in _RAW_KINDS:
+            open_stores(stored, ())  # It has better words for a path that is no features at all.
+            raise UsageError(
+                f"{who} reads a {kind} store, and {some(given)} has none. "
+                f"Make it with {_HOW_TO_MAKE.get(kind, '`engage extract`')}."
+            )
+    pictures: list[Readable] = []
     if "images" in kinds:
-        others.append(ImageFolder(raw, options.reporter))
+        pictures.append(ImageFolder(raw, options.reporter))
     elif "video" in kinds:
-        sources = None
-        if not raw:
-            sources = recorded_sources(Features(stored, options.reporter).headers.values())
-        cutting = part(settings or next(iter(found.values()), {}))
-        others.append(
-            VideoClips(Runner("reading", raw or stored, options, sources=sources), cutting)
-        )
-    return Features(stored, options.reporter, kinds, others)
+        if not settings:
+            settings = next(iter(settings_by_kind.values()), Settings())
+        pictures.append(VideoClips(_video_runner(stored, raw, options), part(settings)))
+    return Features(stored, options.reporter, kinds, pictures)
+
+
+def _split(paths: Collection[Path]) -> tuple[list[Path], list[Path]]:
+    """Give the paths that hold features, and then the others."""
+    stored = [path for path in paths if is_features(path)]
+    return stored, [path for path in paths if path not in stored]
+
+
+def _video_runner(stored: list[Path], videos: list[Path], options: RunOptions) -> Runner:
+    """Read the videos that are given, or without any those that the features were made of."""
+    if videos:
+        return Runner("reading", videos, options)
+    sources = recorded_sources(Features(stored, options.reporter).headers.values())
+    return Runner("reading", stored, options, sources=sources)

@@ -1,22 +1,25 @@
 """The windows that can be labelled, and the footage of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import Json, original_of
-from engage_cli.formats.features import Features, is_features
+from engage_cli.formats.common import original_of
+from engage_cli.formats.features import TRACKS, Features, is_features
 from engage_cli.formats.lines import read_lines
+from engage_cli.formats.schema.header import ClipHeader, Header, frame_size
+from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.labels.assign import track_headers
-from engage_cli.runner.runner import Runner, Task, ready
+from engage_cli.runner.decoding import Task, ready
+from engage_cli.runner.items import Headway, Item, Portion, Problem, Result
+from engage_cli.runner.runner import NEVER_WAIT, Runner
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.step import Item
 from engage_cli.tracking.boxes import boxes_at
 from engage_cli.video.clips import PAPER_RATE, Clip, cut, paper_moments
 from engage_cli.video.container import blaming
@@ -25,104 +28,83 @@ from engage_cli.video.preview import make_preview
 from engage_cli.video.recording import Recording, open_recording
 
 _SLOW_SECONDS = 120.0
+"""In a file that cannot seek, a window that starts later than this is worth a note."""
 
 
 class Windows:
-    """Those of the features, if any are given, and otherwise those of the videos.
+    """The windows of the features, if any are given, and otherwise those of the videos.
 
-    Videos beside features are played in the place of the files that the features name.
+    Args:
+        inputs: One or more paths. Videos beside features are played in the place of the files that
+            the features name.
+        tracks: Label each student in a window, and not the whole class.
+        window: The length of a window in seconds. None is the features', or the default.
+        options: The frame rate of raw streams, and the reporter.
+
+    Attributes:
+        features: The features among the inputs, or None.
+        clips: Each window's header, by its id.
+        headers: By the key that the labels have: a clip's id, or that and a track's.
+
+    Raises:
+        UsageError: `tracks` is asked for without tracks, or `window` is not the features'.
+        EngageError: The features' video or tracks are gone, or there is nothing to label.
     """
 
     def __init__(
-        self, inputs: Sequence[StrPath], tracks: bool, window: int | None, options: RunOptions
+        self, inputs: Paths, tracks: bool, window: int | None, options: RunOptions
     ) -> None:
+        paths = as_paths(inputs)
+        stored = [path for path in paths if is_features(path)]
+        videos = [path for path in paths if path not in stored]
         self.reporter = options.reporter
-        stored = [Path(given) for given in inputs if is_features(Path(given))]
-        videos = [given for given in inputs if Path(given) not in stored]
         self.features = Features(stored, self.reporter) if stored else None
         self._opened: dict[Path, Recording] = {}
-        self._given: dict[str, Source] = {}
+        self._videos_by_id: dict[str, Source] = {}
+        self._tracks_by_clip: dict[str, TracksLine] = {}
         if tracks and not (self.features and "tubes" in self.features.kinds):
             raise UsageError(
-                f"--tracks needs the students' tracks, which {some(inputs)} does not hold. "
+                f"--tracks needs the students' tracks, which {some(paths)} does not hold. "
                 "Give the folder that `engage extract` writes."
             )
+
+        self.clips: Mapping[str, ClipHeader]
         if self.features:
-            if window not in (None, held := self.features.settings["window"]):
-                raise UsageError(f"{stored[0]} has windows of {held} s. Leave --window out.")
-            self._given = {source.id: source for source in find_sources(videos, self.reporter)}
+            stored_window = self.features.settings["window"]
+            if window not in (None, stored_window):
+                raise UsageError(
+                    f"{stored[0]} has windows of {stored_window} s. Leave --window out."
+                )
+            for source in find_sources(videos, self.reporter):
+                self._videos_by_id[source.id] = source
             self.clips = self.features.headers
             self._require_footage(stored)
+            if tracks:
+                self._tracks_by_clip = _read_tracks(self.features)
         else:
             self.clips = self._cut(Runner("label", videos, options), window)
-        self._lines = self._read_tracks(self.features) if tracks and self.features else {}
-        self.headers = track_headers(self.clips) if tracks else self.clips
-        """By the key that the labels have: a clip's id, or that and a track's."""
+
+        self.headers: Mapping[str, ClipHeader] = track_headers(self.clips) if tracks else self.clips
         if not self.headers:
-            raise EngageError(f"{some(inputs)} has no {'track' if tracks else 'window'} to label.")
-
-    def _cut(self, runner: Runner, window: int | None) -> dict[str, Json]:
-        length, headers = runner.settings({"window": window})["window"], {}
-
-        def plan(recording: Recording) -> list[Task]:
-            clips = map(Item, cut(recording, "default", length))
-            return [ready(*clips, Item(None, recording.found.bytes))]
-
-        with self.reporter.progress("label", sum(s.bytes for s in runner.sources)) as advance:
-            for item in runner.work(plan, depth=10**6):
-                if isinstance(clip := item.value, Clip):
-                    headers[clip.id] = clip.header
-                    self._given[clip.recording.id] = clip.recording.found
-                    self._opened[clip.recording.path] = clip.recording
-                elif item.value is not None:
-                    self.reporter.problem(item.value)
-                advance(item.share, "opening")
-        return dict(sorted(headers.items()))
-
-    def _require_footage(self, stored: list[Path]) -> None:
-        """A missing file would change the sample from one rater to the next."""
-        needed = {h["source"] for h in self.clips.values() if h["recording"] not in self._given}
-        if gone := sorted(source for source in needed if not Path(source).is_file()):
-            raise EngageError(
-                f"The video of {some(stored)} is no longer at {some(gone, 3)}. "
-                "Give its present folder after the features."
-            )
-
-    @staticmethod
-    def _read_tracks(features: Features) -> dict[str, Json]:
-        stores = [store.path for store in features.stores if store.kind == "tubes"]
-        paths = sorted({store.parent / "tracks.jsonl" for store in stores})
-        lines = {line["clip"]: line for line in read_lines(paths, "tracks")}
-        for clip, header in features.headers.items():
-            ids = {track["id"] for track in lines.get(clip, {}).get("tracks", [])}
-            if not ids >= set(header["students"]):
-                raise EngageError(
-                    f"{some(paths)} lacks tracks of {clip} that {some(stores)} has. "
-                    "Extract both again."
-                )
-        return lines
-
-    def _open(self, source: Source, header: Json) -> Recording:
-        if source.path not in self._opened:
-            with blaming(source.path):
-                self._opened[source.path] = open_recording(source)
-        if original_of(self._opened[source.path].footage) != original_of(header["footage"]):
-            raise InputError(source.path, f"is not the footage of {header['clip']}, left out")
-        return self._opened[source.path]
+            raise EngageError(f"{some(paths)} has no {'track' if tracks else 'window'} to label.")
 
     def preview(self, key: str) -> tuple[bytes, bool]:
-        """Give a window as an MP4, and whether it has sound."""
+        """Make the video that a rater watches. A track's has its student highlighted.
+
+        Args:
+            key: One of `headers`.
+
+        Returns:
+            The window as an MP4, and whether that has sound.
+
+        Raises:
+            InputError: The video is damaged there, or is not the window's footage.
+        """
         header = self.headers[key]
         original = recorded_source(header)
-        given = self._given.get(original.id, original)
-        seen = self._open(replace(given, fps=original.fps), header)
-        if seen.found.origin and seen.footage != header["footage"] and _is_paper(seen.found.origin):
-            seen = self._open(original, header)  # The copy's bars would move the boxes.
-        if (
-            seen.timeline.stamps is None
-            and not seen.found.store
-            and header["start"] > _SLOW_SECONDS
-        ):
+        seen = self._recording_to_show(original, header)
+        can_seek = seen.timeline.stamps is not None or seen.found.store
+        if not can_seek and header["start"] > _SLOW_SECONDS:
             self.reporter.note(
                 f"label: {seen.path} can only be read from its start, so {key} takes a while. "
                 "A copy from `engage normalize` is quicker."
@@ -133,21 +115,91 @@ class Windows:
                 heard = self._open(original, header)
             except InputError:
                 heard = None
-        line = self._lines.get(header["clip"])
-        boxes = partial(_boxes, line, header["track"]) if line else None
+        line = self._tracks_by_clip.get(header["clip"])
+        boxes = partial(_student_boxes, line, header["track"]) if line else None
         return make_preview(seen, header, heard, boxes)
 
+    def _cut(self, runner: Runner, window: int | None) -> dict[str, ClipHeader]:
+        """Open the videos, and give the headers of their windows in order of id."""
+        seconds = runner.settings({"window": window})["window"]
 
-def _is_paper(record: Json) -> bool:
-    return bool(record["settings"]["preset"] == "paper")
+        def plan(recording: Recording) -> list[Task[Item[Clip]]]:
+            items: list[Item[Clip]] = []
+            for piece in cut(recording, "default", seconds):
+                items.append(Result(piece) if isinstance(piece, Clip) else Problem(piece))
+            items.append(Headway(Portion(recording.found.bytes)))
+            return [ready(*items)]
+
+        headers: dict[str, ClipHeader] = {}
+        total_bytes = sum(source.bytes for source in runner.sources)
+        with self.reporter.progress("label", total_bytes) as advance:
+            for item in runner.work(plan, depth=NEVER_WAIT):
+                if isinstance(item, Result):
+                    clip = item.value
+                    headers[clip.id] = {**clip.header}
+                    self._videos_by_id[clip.recording.id] = clip.recording.found
+                    self._opened[clip.recording.path] = clip.recording
+                elif isinstance(item, Problem):
+                    self.reporter.problem(item.error)
+                advance(item.portion.bytes, "opening")
+        return {clip_id: headers[clip_id] for clip_id in sorted(headers)}
+
+    def _require_footage(self, stored: list[Path]) -> None:
+        """Refuse a missing file, which would change the sample from one rater to the next."""
+        needed = {
+            header["source"]
+            for header in self.clips.values()
+            if header["recording"] not in self._videos_by_id
+        }
+        if gone := sorted(source for source in needed if not Path(source).is_file()):
+            raise EngageError(
+                f"The video of {some(stored)} is no longer at {some(gone, most=3)}. "
+                "Give its present folder after the features."
+            )
+
+    def _recording_to_show(self, original: Source, header: Header) -> Recording:
+        """Open the video that was given for a window, or else the one that its header names."""
+        source = self._videos_by_id.get(original.id, original)
+        recording = self._open(replace(source, fps=original.fps), header)
+        origin = recording.found.origin
+        is_paper_copy = origin and origin["settings"]["preset"] == "paper"
+        if is_paper_copy and recording.footage != header["footage"]:
+            return self._open(original, header)  # The copy's bars would move the boxes.
+        return recording
+
+    def _open(self, source: Source, header: Header) -> Recording:
+        if source.path not in self._opened:
+            with blaming(source.path):
+                self._opened[source.path] = open_recording(source)
+        recording = self._opened[source.path]
+        if original_of(recording.footage) != original_of(header["footage"] or ""):
+            raise InputError(source.path, f"is not the footage of {header['clip']}, left out")
+        return recording
 
 
-def _boxes(line: Json, id: int, moments: Floats) -> Floats:
-    track = next(track for track in line["tracks"] if track["id"] == id)
-    shown = np.ones(len(moments), bool)
-    if _is_paper(line):  # Its tracks are timed from the start of the centre that it keeps.
+def _read_tracks(features: Features) -> dict[str, TracksLine]:
+    """Read, by clip, the tracks that lie beside the tubes stores."""
+    stores = [store.path for store in features.stores if store.kind == "tubes"]
+    paths = sorted({store.parent / TRACKS for store in stores})
+    lines = {line["clip"]: line for line in read_lines(paths, "tracks")}
+    for clip, header in features.headers.items():
+        tracks = lines[clip]["tracks"] if clip in lines else []
+        if not set(header["students"]) <= {track["id"] for track in tracks}:
+            raise EngageError(
+                f"{some(paths)} lacks tracks of {clip} that {some(stores)} has. Extract both again."
+            )
+    return lines
+
+
+def _student_boxes(line: TracksLine, student: int, moments: Floats) -> Floats:
+    """Give (moments, 4) in frame sides, with NaN where the student is not in view."""
+    track = next(track for track in line["tracks"] if track["id"] == student)
+    is_tracked = np.ones(len(moments), bool)
+    if line["settings"]["preset"] == "paper":
+        # Its tracks are timed from the start of the centre that it keeps.
         kept = paper_moments(line["seconds"])
-        shown = (kept[0] <= moments) & (moments < kept.max() + 1 / PAPER_RATE)
+        is_tracked = (kept[0] <= moments) & (moments < kept.max() + 1 / PAPER_RATE)
         moments = moments - kept[0]
-    boxes, present = boxes_at(track, line.get("times", []), moments)
-    return np.where((present & shown)[:, None], boxes / np.tile(line["size"], 2), np.nan)
+    boxes, is_present = boxes_at(track, line.get("times", []), moments)
+    in_frame_sides = boxes / np.tile(frame_size(line), 2)
+    return np.where((is_present & is_tracked)[:, None], in_frame_sides, np.nan)
