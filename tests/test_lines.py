@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 
 from engage_cli.cli import manual
 from engage_cli.formats.common import id_fault
+from engage_cli.formats.features import Features
 from engage_cli.formats.lines import make_line, read_lines, write_lines
 from engage_cli.runtime import limits
+from engage_cli.runtime.reporter import Reporter
 
 FRAME = {"t": 0, "boxes": [[1, 2, 30, 40]], "scores": [0.9]}
 GOOD = make_line("detections", header("a"), {}, frames=[FRAME, {**FRAME, "t": 1}])
@@ -80,6 +82,16 @@ def test_a_bad_line_is_an_error_with_its_number(engage, bad, cause):
     error = engage("track", "d.jsonl", "-o", "tracks.jsonl", status=1).err
     assert "d.jsonl, line 3" in error and cause in error
     assert not Path("tracks.jsonl").exists()
+
+
+def test_histograms_from_another_tool_need_no_footage(tmp_path):
+    bins = {"histogram": {"actions": ["writing"], "gaze": []}}
+    students = [{"id": 1, "seconds": 2, "actions": {"writing": 1}}]
+    line = make_line("histogram", header("a"), bins, students=students)
+    del line["footage"]
+    (tmp_path / "h.jsonl").write_text(json.dumps(line))
+    features = Features([tmp_path / "h.jsonl"], Reporter(), ["histogram"])
+    assert features.read("a")["histogram"].data.tolist() == [[1]]
 
 
 def test_an_endless_line_is_refused(engage, monkeypatch):

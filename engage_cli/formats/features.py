@@ -133,6 +133,7 @@ class Features:
 
 def _check_alike(clip: str, held: list[tuple[Readable, ClipAttributes]]) -> None:
     """An import is of unknown footage, and pixels may come from a normalised copy."""
+    held = [(store, attrs) for store, attrs in held if attrs["footage"] is not None]
     own = [(store, attrs) for store, attrs in held if not attrs["footage"].startswith(IMPORTED)]
     exact = {attrs["footage"] for store, attrs in own if store.kind != "video"}
     originals = {original_of(attrs["footage"]) for _, attrs in own}
