@@ -199,6 +199,8 @@ def test_folders_must_have_the_same_parts_and_agree_on_tracks(engage, quick):
     engage("merge", "a", "b", "-o", "once")
     assert files_in("once")["tracks.jsonl"] == files_in("a")["tracks.jsonl"]
     line = json.loads(Path("a/tracks.jsonl").read_text())
+    Path("b/tracks.jsonl").write_text(json.dumps({k: v for k, v in line.items() if k != "times"}))
+    assert "hold other tracks" in engage("merge", "a", "b", "-o", "unlike", status=1).err
     Path("b/tracks.jsonl").write_text(json.dumps({**line, "tracks": []}))
     assert "other tracks under the id v" in engage("merge", "a", "b", "-o", "c", status=1).err
     shutil.rmtree("b/scene.zarr")

@@ -218,6 +218,6 @@ def _places(paths: Iterable[Path], kind: str) -> list[tuple[Path, int]]:
             place = (line["recording"], line["start"]), path, offset
             if (held := places.setdefault(line["clip"], place)) is not place:
                 other = json.loads(line_at(*held[1:]))
-                if any(line[key] != value for key, value in other.items() if key != "source"):
+                if any(line.get(key) != value for key, value in other.items() if key != "source"):
                     raise _clash(held[1], path, kind, line["clip"])
     return [place[1:] for place in sorted(places.values())]
