@@ -13,7 +13,7 @@ import pytest
 from fakes import assert_same, blocks, contents, header
 from test_cv import classroom_set
 
-from engage_cli.formats import merge, shards
+from engage_cli.formats import shards
 from engage_cli.formats.store import Entry, Store
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.shard import Shard
@@ -232,10 +232,10 @@ def test_clips_are_linked_or_else_copied_and_a_full_disk_leaves_no_output(engage
 
     engage("merge", write("a.zarr", "a"), "-o", "linked.zarr")
     assert Path("linked.zarr/a/c.0.0").samefile("a.zarr/a/c.0.0")
-    monkeypatch.setattr(merge.os, "link", fail(errno.EXDEV))
+    monkeypatch.setattr(os, "link", fail(errno.EXDEV))
     engage("merge", "a.zarr", "-o", "copied.zarr")
     assert files_in("copied.zarr") == files_in("a.zarr")
-    monkeypatch.setattr(merge.shutil, "copyfile", fail(errno.ENOSPC))
+    monkeypatch.setattr(shutil, "copyfile", fail(errno.ENOSPC))
     for output in ("new.zarr", "copied.zarr"):
         assert "No space" in engage("merge", "a.zarr", "-o", output, "--overwrite", status=1).err
     assert sorted(path.name for path in Path().iterdir()) == [

@@ -16,13 +16,29 @@ MEAN_CHANNELS = ["u", "v", PRESENT]
 
 
 def grid_channels(side: int) -> list[str]:
-    """Name the default's channels, for a box that is cut into `side` by `side` cells."""
+    """Name the channels of the default tubes.
+
+    Args:
+        side: Each box is cut into `side` by `side` cells.
+
+    Returns:
+        Each of `FLOW_PARTS` in each cell, row by row, then the box, then `present`.
+    """
     cells = [f"{row}{column}" for row in range(side) for column in range(side)]
-    return [*(f"{part}_{cell}" for part in FLOW_PARTS for cell in cells), *BOX, PRESENT]
+    flow = [f"{part}_{cell}" for part in FLOW_PARTS for cell in cells]
+    return [*flow, *BOX, PRESENT]
 
 
 def channel(entry: Entry, name: str) -> Floats:
-    """Give one channel of an entry whose last axis is `channels`, without copying it."""
+    """Give one channel, without copying it.
+
+    Args:
+        entry: A clip whose last axis is its `channels`.
+        name: One of those.
+
+    Returns:
+        The entry's array without its last axis.
+    """
     return entry.data[..., entry.attrs["channels"].index(name)]
 
 
@@ -34,6 +50,7 @@ class Tubes:
 
     @property
     def present(self) -> Mask:
+        """Where each student's track is in view."""
         return np.asarray(channel(self.entry, PRESENT) > 0)
 
     @property
@@ -49,18 +66,26 @@ class Tubes:
     @property
     def boxes(self) -> Floats:
         """(students, steps, 4), in frame sides."""
-        return self._from(BOX[0], len(BOX))
+        return self._run_of_channels(BOX[0], len(BOX))
 
     def cells(self, part: str) -> Floats:
-        """Give (students, steps, rows, columns) of u, v or speed, in box heights a second."""
-        side = math.isqrt(sum(name.startswith(f"{part}_") for name in self._channels))
-        values = self._from(f"{part}_00", side * side)
+        """Give the flow in each cell of each box.
+
+        Args:
+            part: One of `FLOW_PARTS`.
+
+        Returns:
+            (students, steps, rows, columns), in box heights a second.
+        """
+        cell_names = [name for name in self._channels if name.startswith(f"{part}_")]
+        side = math.isqrt(len(cell_names))
+        values = self._run_of_channels(f"{part}_00", side * side)
         return values.reshape(*values.shape[:2], side, side)
 
     @property
     def _channels(self) -> list[str]:
         return self.entry.attrs["channels"]
 
-    def _from(self, first: str, number: int) -> Floats:
+    def _run_of_channels(self, first: str, number: int) -> Floats:
         start = self._channels.index(first)
         return self.entry.data[..., start : start + number]

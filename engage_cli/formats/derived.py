@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from engage_cli.formats import histograms, timeline_table
-from engage_cli.formats.common import IMPORTED, Json, kind_of
+from engage_cli.formats.common import IMPORTED, kind_of
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.footage import same_original
 from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
@@ -17,12 +17,17 @@ from engage_cli.runtime import files
 
 MODEL_FEATURES = "model-features"
 """The folder in which `run` keeps the features of a model that cannot share those of measures."""
-_STREAMS = {TRACKS: "tracks", histograms.FILE: "histogram", timeline_table.FILE: "timeline"}
+_LINE_FILES = {TRACKS: "tracks", histograms.FILE: "histogram", timeline_table.FILE: "timeline"}
+"""The kind of line in each."""
 
 
 class Derived:
-    """`current` has the header of each recording that was read, and `replaced` names those whose
-    old footage was dropped. With `overwrite`, any other footage under a current id goes too.
+    """Carries what a job learnt of its recordings into the stores and lines that it did not write.
+
+    Args:
+        current: The header of each recording that was read, by its id.
+        replaced: The ids whose old footage was dropped.
+        overwrite: Whether any other footage under a current id goes too.
     """
 
     def __init__(
@@ -33,59 +38,73 @@ class Derived:
         self._overwrite = overwrite
 
     def follow(self, folder: Path, written: Collection[Path] = ()) -> None:
-        """Drop what is of old footage and update paths, but for the stores just `written`."""
+        """Drop what is of old footage, and update the paths of recordings that have moved.
+
+        Args:
+            folder: The folder of features.
+            written: The stores that the job wrote, which are up to date.
+        """
         for store in sorted(folder.glob("*.zarr")):
             if store not in written and is_store(store) and kind_of(read_attributes(store)):
                 self._follow_store(store)
-        for name, kind in _STREAMS.items():
-            if (folder / name).is_file() and first_kind(folder / name) == kind:
-                self._follow_lines(folder / name)
+        for name, kind in _LINE_FILES.items():
+            path = folder / name
+            if path.is_file() and first_kind(path) == kind:
+                self._follow_lines(path)
         if (folder / MODEL_FEATURES).is_dir():
             self.follow(folder / MODEL_FEATURES)
 
-    def _is_outdated(self, record: Json) -> bool:
+    def _is_outdated(self, record: Header) -> bool:
         header = self._current.get(record["recording"])
-        if not record["footage"] or record["footage"].startswith(IMPORTED) or header is None:
+        footage = record["footage"]
+        if header is None or not footage or footage.startswith(IMPORTED):
+            # There is no footage to compare, so it shares the fate of its id.
             return record["recording"] in self._replaced
-        return self._overwrite and not same_original(record["footage"], header["footage"])
+        return self._overwrite and not same_original(footage, header["footage"])
 
-    def _source(self, record: Json) -> str:
+    def _current_source(self, record: Header) -> str:
         header = self._current.get(record["recording"])
-        same = header and same_original(record["footage"] or "", header["footage"])
-        return str((header if header and same else record)["source"])
+        if header is not None and same_original(record["footage"], header["footage"]):
+            return header["source"]
+        return record["source"]
 
     def _follow_store(self, store: Path) -> None:
-        changes = {
-            clip: None if self._is_outdated(attrs) else self._source(attrs)
-            for clip, attrs in walk_clips(store)
-            if self._is_outdated(attrs) or self._source(attrs) != attrs["source"]
-        }
-        if not changes:
+        outdated = []
+        new_sources = {}
+        for clip, attrs in walk_clips(store):
+            if self._is_outdated(attrs):
+                outdated.append(clip)
+            elif self._current_source(attrs) != attrs["source"]:
+                new_sources[clip] = self._current_source(attrs)
+        if not outdated and not new_sources:
             return
-        real = store.resolve()
-        with files.writing(store), files.scratch(real) as scratch, files.locked(real.parent):
-            for clip, source in changes.items():
-                if source is None:
-                    shutil.rmtree((real / clip).replace(scratch / "old"))
-                else:
-                    set_source(real / clip, source, scratch / "new")
-        if (read_attributes(real) or {}).get("unfinished"):
-            files.backdate(real)
+
+        root = store.resolve()
+        with files.writing(store), files.scratch(root) as scratch, files.locked(root.parent):
+            for clip in outdated:
+                # Renamed first, so that a kill cannot leave half of it in view.
+                shutil.rmtree((root / clip).replace(scratch / "old"))
+            for clip, source in new_sources.items():
+                set_source(root / clip, source, scratch / "new")
+        if (read_attributes(root) or {}).get("unfinished"):
+            files.backdate(root)
 
     def _follow_lines(self, path: Path) -> None:
-        moves, outdated = {}, False
-        for line in read_lines([path]):
-            outdated = outdated or self._is_outdated(line)
-            if self._source(line) != line["source"]:
-                moves[line["source"]] = self._source(line)
-        if not moves and not outdated:
+        moves = {}
+        has_outdated = False
+        for line in read_lines(path):
+            if self._is_outdated(line):
+                has_outdated = True
+            if self._current_source(line) != line["source"]:
+                moves[line["source"]] = self._current_source(line)
+        if not moves and not has_outdated:
             return
-
-        def followed() -> Iterator[str]:
-            for line in read_lines([path]):
-                if not self._is_outdated(line):
-                    yield dumps({**line, "source": self._source(line)})
 
         if path.name == timeline_table.FILE:
             relink_page(path.parent, moves)
-        write_text(followed(), path)
+        write_text(self._updated_lines(path), path)
+
+    def _updated_lines(self, path: Path) -> Iterator[str]:
+        for line in read_lines(path):
+            if not self._is_outdated(line):
+                yield dumps({**line, "source": self._current_source(line)})

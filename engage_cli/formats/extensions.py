@@ -42,7 +42,15 @@ _PROMISING: Set[str] = (
 
 
 def check_extension(output: Path | None, form: Form) -> None:
-    """Refuse a name that promises another format. A folder that exists may be continued."""
+    """Refuse an output whose name promises another format.
+
+    Args:
+        output: The path, or None for stdout. A folder that exists may be continued by any name.
+        form: What the command writes.
+
+    Raises:
+        UsageError: The extension is that of another format. The message suggests a name.
+    """
     if output is None or output.is_dir():
         return
     extension = output.suffix.casefold()

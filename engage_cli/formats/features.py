@@ -1,9 +1,9 @@
 """The stores that a model reads, given one by one or as the folder that `extract` wrote."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from engage_cli.formats import shards
 from engage_cli.formats.common import (
@@ -18,13 +18,13 @@ from engage_cli.formats.schema.header import ClipAttributes
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
 from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
-from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.runtime.reporter import Reporter
 
 TRACKS = "tracks.jsonl"
 _ORDER = ("tubes", "scene", "pose", "face", "crops", "embedding", "histogram", "images", "video")
-"""A clip's header is taken from the first kind that it has."""
-_NO_FEATURES = ("flow", "frames")
+"""A clip's header is taken from the first kind that it has. Further kinds follow by name."""
+_NOT_FEATURES = ("flow", "frames")
 
 
 class Readable(Protocol):
@@ -34,146 +34,279 @@ class Readable(Protocol):
     kind: str
     settings: Settings
 
-    def clips(self) -> dict[str, ClipAttributes]: ...
+    def clips(self) -> dict[str, ClipAttributes]:
+        """Describe every clip.
 
-    def read(self, clip: str, attrs: ClipAttributes) -> Entry: ...
+        Returns:
+            Each clip's attributes, by its id.
+        """
+
+    def read(self, clip: str, attrs: ClipAttributes) -> Entry:
+        """Read a clip.
+
+        Args:
+            clip: Its id.
+            attrs: Its attributes, from `clips`.
+
+        Returns:
+            Its array or its pictures.
+        """
+
+
+class _StoredClip(NamedTuple):
+    """A clip as one store has it."""
+
+    store: Readable
+    attrs: ClipAttributes
 
 
 def _rank(kind: str) -> tuple[int, str]:
-    return _ORDER.index(kind) if kind in _ORDER else len(_ORDER), kind
+    position = _ORDER.index(kind) if kind in _ORDER else len(_ORDER)
+    return position, kind
 
 
 def stores_in(path: Path) -> list[Path]:
-    """Give a store itself, or a folder's stores that are named after their kind."""
+    """Find the stores at a path.
+
+    Args:
+        path: A store, or a folder of features.
+
+    Returns:
+        The store itself, or the folder's stores of features that are named after their kind.
+    """
     if is_store(path):
         return [path]
-    named = sorted(path.glob("*.zarr"), key=lambda store: _rank(store.stem))
-    return [
-        store
-        for store in named
-        if is_store(store)
-        and store.stem not in _NO_FEATURES
-        and store.stem in (*_ORDER, kind_of(read_attributes(store)))
-    ]
+    stores = []
+    for store in sorted(path.glob("*.zarr"), key=lambda store: _rank(store.stem)):
+        if not is_store(store) or store.stem in _NOT_FEATURES:
+            continue
+        stored_kind = kind_of(read_attributes(store))
+        if store.stem in _ORDER or store.stem == stored_kind:
+            stores.append(store)
+    return stores
 
 
 def is_features(path: Path) -> bool:
-    stored = any(kind_of(read_attributes(store)) != "frames" for store in stores_in(path))
-    return stored or bool(histograms_in(path))
+    """Tell features from video, of which a store of frames is a form.
+
+    Args:
+        path: Any input.
+
+    Returns:
+        Whether it is or holds a store other than of frames, or histograms.
+    """
+    if any(kind_of(read_attributes(store)) != "frames" for store in stores_in(path)):
+        return True
+    return bool(histograms_in(path))
 
 
 class Features:
-    """The clips that every kind of store has. Several stores of a kind are read as one."""
+    """The clips that every kind of store has. Several stores of a kind are read as one.
+
+    Args:
+        paths: Stores, folders of features or files of histograms.
+        reporter: Is told of the clips that some kind lacks, which are left out.
+        kinds: The kinds of store to read, as far as the paths hold them.
+        others: Further sources that are read like stores.
+
+    Raises:
+        UsageError: A path is no features, or none holds any of the kinds.
+        EngageError: A store is unfinished, or the stores differ in settings, footage or tracks,
+            or two of a kind hold the same clip.
+    """
 
     def __init__(
         self,
-        paths: Sequence[StrPath],
+        paths: Paths,
         reporter: Reporter,
         kinds: Collection[str] = ("tubes", "scene", "pose", "face"),
         others: Sequence[Readable] = (),
     ) -> None:
-        self.stores = sorted([*open_stores(paths, kinds), *others], key=lambda s: _rank(s.kind))
-        if not self.stores:
+        paths = as_paths(paths)
+        stores = [*open_stores(paths, kinds), *others]
+        if not stores:
             raise UsageError(f"{some(paths)} holds no {' or '.join(kinds)} store. Give that too.")
+        self.stores = sorted(stores, key=lambda store: _rank(store.kind))
         self.kinds = list(dict.fromkeys(store.kind for store in self.stores))
-        self.settings: Settings = {}
-        for store in self.stores:
-            self.require(store, self.settings, "the other stores")
-            self.settings.update(store.settings)
-        self._held: dict[str, dict[str, tuple[Readable, ClipAttributes]]] = defaultdict(dict)
-        for store in self.stores:
-            for clip, attrs in store.clips().items():
-                other, _ = self._held[clip].setdefault(store.kind, (store, attrs))
-                if other is not store:
-                    raise EngageError(
-                        f"{other.path} and {store.path} both hold {clip}. Give one of them."
-                    )
-        self.headers = self._complete(reporter)
+        """The kinds that were found."""
+        self.settings = self._joined_settings()
+        """Those of all the stores."""
+        self._clips = self._index_clips()
+        self.headers = self._complete_clips(reporter)
         """Each clip's attributes from all its stores, by id."""
 
     @staticmethod
     def require(store: Readable, settings: Settings, whose: str) -> None:
-        """Refuse a store whose settings differ from `settings`, where both have one."""
+        """Check that a store has some settings, in the steps that both have.
+
+        Args:
+            store: The store.
+            settings: What it must agree with.
+            whose: What those are the settings of, for messages.
+
+        Raises:
+            EngageError: They differ.
+        """
         if change := shared_differences(store.settings, settings):
             raise unlike_settings(store.path, whose, change)
 
-    def _complete(self, reporter: Reporter) -> dict[str, ClipAttributes]:
-        headers, lacking = {}, defaultdict(list)
-        for clip, held in sorted(self._held.items()):
-            _check_alike(clip, list(held.values()))
-            for kind in self.kinds:
-                if kind not in held:
-                    lacking[kind].append(clip)
-            if len(held) == len(self.kinds):
-                headers[clip] = {
-                    k: v for _, attrs in reversed(held.values()) for k, v in attrs.items()
-                }
-        for kind, clips in lacking.items():
-            where = some(store.path for store in self.stores if store.kind == kind)
-            cause = (
-                f"lacks {count(len(clips), 'clip')} of the other stores, left out: {some(clips)}"
-            )
-            reporter.problem(InputError(where, cause))
-        return headers
-
     def missing_shards(self) -> str | None:
-        """Say in a sentence which shards the stores are without, if any."""
+        """Say which shards the stores are without.
+
+        Returns:
+            A sentence on the first kind that lacks any, or None if none does.
+        """
         for kind in self.kinds:
-            own = [s for s in self.stores if isinstance(s, Store) and s.kind == kind]
-            if gaps := shards.missing(store.shards for store in own):
-                return (
-                    f"Only part of the data is used: {count(len(gaps), 'shard')} of "
-                    f"{some((store.path for store in own), 3)} not found: {some(gaps, 12)}."
-                )
+            stores = [
+                store for store in self.stores if isinstance(store, Store) and store.kind == kind
+            ]
+            if gaps := shards.missing(store.shards for store in stores):
+                paths = [store.path for store in stores]
+                return f"Only part of the data is used: {shards.describe_missing(gaps, paths)}."
         return None
 
     def read(self, clip: str) -> dict[str, Entry]:
-        return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._held[clip].items()}
+        """Read a clip from every store that has it.
+
+        Args:
+            clip: Its id.
+
+        Returns:
+            Its entries, by kind of store.
+
+        Raises:
+            InputError: It is damaged in a store.
+        """
+        return {kind: store.read(clip, attrs) for kind, (store, attrs) in self._clips[clip].items()}
+
+    def _joined_settings(self) -> Settings:
+        settings: Settings = {}
+        for store in self.stores:
+            self.require(store, settings, "the other stores")
+            settings.update(store.settings)
+        return settings
+
+    def _index_clips(self) -> dict[str, dict[str, _StoredClip]]:
+        """Note where each clip is, by its id and then by kind of store."""
+        clips: dict[str, dict[str, _StoredClip]] = defaultdict(dict)
+        for store in self.stores:
+            for clip, attrs in store.clips().items():
+                if earlier := clips[clip].get(store.kind):
+                    raise EngageError(
+                        f"{earlier.store.path} and {store.path} both hold {clip}. Give one of them."
+                    )
+                clips[clip][store.kind] = _StoredClip(store, attrs)
+        return clips
+
+    def _complete_clips(self, reporter: Reporter) -> dict[str, ClipAttributes]:
+        """Give the attributes of the clips that every kind has, and report the others."""
+        headers = {}
+        lacking: dict[str, list[str]] = defaultdict(list)
+        for clip, by_kind in sorted(self._clips.items()):
+            _check_alike(clip, by_kind.values())
+            for kind in self.kinds:
+                if kind not in by_kind:
+                    lacking[kind].append(clip)
+            if len(by_kind) == len(self.kinds):
+                headers[clip] = _joined_attributes(list(by_kind.values()))
+        for kind, clips in lacking.items():
+            where = some(store.path for store in self.stores if store.kind == kind)
+            number = count(len(clips), "clip")
+            cause = f"lacks {number} of the other stores, left out: {some(clips)}"
+            reporter.problem(InputError(where, cause))
+        return headers
 
 
-def _check_alike(clip: str, held: list[tuple[Readable, ClipAttributes]]) -> None:
-    """An import is of unknown footage, and pixels may come from a normalised copy."""
-    held = [(store, attrs) for store, attrs in held if attrs["footage"] is not None]
-    own = [(store, attrs) for store, attrs in held if not attrs["footage"].startswith(IMPORTED)]
-    exact = {attrs["footage"] for store, attrs in own if store.kind != "video"}
-    originals = {original_of(attrs["footage"]) for _, attrs in own}
-    bases = {attrs["basis"] for _, attrs in own if "basis" in attrs}
-    if max(len(exact), len(originals), len(bases)) > 1:
-        what = "footage" if max(len(exact), len(originals)) > 1 else "tracks"
-        raise EngageError(
-            f"{' and '.join(str(store.path) for store, _ in own)} hold other {what} under the id "
-            f"{clip}. Make them from the same {'files' if what == 'footage' else what}."
-        )
+def _joined_attributes(versions: list[_StoredClip]) -> ClipAttributes:
+    """Where several stores have an attribute, the first one's counts."""
+    attrs = versions[-1].attrs.copy()
+    for version in reversed(versions[:-1]):
+        attrs.update(version.attrs)
+    return attrs
 
 
-def kinds_in(paths: Sequence[StrPath]) -> dict[str, Settings]:
-    """Give the settings of each kind of store that the paths hold, finished or not."""
-    roots = [read_attributes(store) or {} for path in paths for store in stores_in(Path(path))]
-    found: dict[str, Settings] = {}
-    for root in roots:
-        found.setdefault(str(kind_of(root)), {}).update(root.get("settings", {}))
-    return {**found, "histogram": {}} if any(histograms_in(Path(p)) for p in paths) else found
+def _check_alike(clip: str, versions: Iterable[_StoredClip]) -> None:
+    """Refuse stores that made one clip from different footage or different tracks."""
+    paths = []
+    originals = set()
+    footages = set()
+    bases = set()
+    for store, attrs in versions:
+        footage = attrs["footage"]
+        if footage is None or footage.startswith(IMPORTED):
+            continue  # What another tool saw is unknown.
+        paths.append(str(store.path))
+        originals.add(original_of(footage))
+        if store.kind != "video":  # Pixels may come from a normalised copy.
+            footages.add(footage)
+        if "basis" in attrs:
+            bases.add(attrs["basis"])
+
+    if len(footages) > 1 or len(originals) > 1:
+        unlike, made_from = "footage", "files"
+    elif len(bases) > 1:
+        unlike, made_from = "tracks", "tracks"
+    else:
+        return
+    raise EngageError(
+        f"{' and '.join(paths)} hold other {unlike} under the id {clip}. "
+        f"Make them from the same {made_from}."
+    )
 
 
-def open_stores(paths: Sequence[StrPath], kinds: Collection[str]) -> list[Readable]:
-    """A store of another kind is passed over, even while it is unfinished."""
-    stores: dict[Path, Readable] = {}
-    for path in map(Path, paths):
+def kinds_in(paths: Paths) -> dict[str, Settings]:
+    """Look at which features some paths hold, finished or not.
+
+    Args:
+        paths: Stores, folders of features or files of histograms. Any other holds none.
+
+    Returns:
+        The settings of each kind of store. Those of histograms are left empty.
+    """
+    paths = as_paths(paths)
+    settings_by_kind: dict[str, Settings] = {}
+    for path in paths:
+        for store in stores_in(path):
+            root = read_attributes(store) or {}
+            settings_by_kind.setdefault(str(kind_of(root)), {}).update(root.get("settings", {}))
+    if any(histograms_in(path) for path in paths):
+        settings_by_kind["histogram"] = {}
+    return settings_by_kind
+
+
+def open_stores(paths: Paths, kinds: Collection[str]) -> list[Readable]:
+    """Open the stores of some kinds. One of another kind is passed over, even while unfinished.
+
+    Args:
+        paths: Stores, folders of features or files of histograms.
+        kinds: The kinds to open.
+
+    Returns:
+        Each store once, however many of the paths lead to it.
+
+    Raises:
+        UsageError: A path does not exist, or is no features.
+        EngageError: A store holds flow or frames, or is wanted but unfinished.
+    """
+    by_real_path: dict[Path, Readable] = {}
+    for path in as_paths(paths):
         if not path.exists():
             raise UsageError(f"{path}: no such store or folder.")
-        if not stores_in(path) and not histograms_in(path):
+        store_paths = stores_in(path)
+        if not store_paths and not histograms_in(path):
             raise UsageError(
                 f"{path} is not a store or a folder of features. Make those with `engage extract`."
             )
-        for found in stores_in(path):
-            kind = Store(found, allow_unfinished=True).kind
-            if kind in _NO_FEATURES:
+        for store_path in store_paths:
+            kind = Store(store_path, allow_unfinished=True).kind
+            if kind in _NOT_FEATURES:
                 raise EngageError(
-                    f"{found} holds {kind}, but features belong here. Give the folder from "
+                    f"{store_path} holds {kind}, but features belong here. Give the folder from "
                     "`engage extract`, or the stores from `engage tubes` and `engage embed-scene`."
                 )
             if kind in kinds:
-                stores[found.resolve()] = Store(found)
+                by_real_path[store_path.resolve()] = Store(store_path)
         if "histogram" in kinds:
-            stores.update({found.resolve(): Histograms(found) for found in histograms_in(path)})
-    return list(stores.values())
+            for file in histograms_in(path):
+                by_real_path[file.resolve()] = Histograms(file)
+    return list(by_real_path.values())

@@ -1,10 +1,18 @@
 """Telling a recording that has moved from another one under its id."""
 
 from pathlib import Path
+from typing import TypedDict
 
 from engage_cli.formats.common import IMPORTED, original_of
-from engage_cli.formats.schema.header import Header
 from engage_cli.runtime.errors import InputError
+
+
+class RecordingIdentity(TypedDict):
+    """The fields of a header that tell one recording from another. Any header will do."""
+
+    recording: str
+    source: str
+    footage: str | None
 
 
 class OtherFootageError(InputError):
@@ -12,20 +20,38 @@ class OtherFootageError(InputError):
 
     @property
     def source(self) -> str:
-        return str(self._parts[0])
+        """The path of the input that was refused."""
+        return str(self._name)
 
 
-def same_original(one: str | None, other: str | None) -> bool:
-    """Say whether two `footage` hashes are of one file, or of normalised copies of it."""
-    if one is None or other is None:
+def same_original(first: str | None, second: str | None) -> bool:
+    """Say whether two records are of one file, or of normalised copies of it.
+
+    Args:
+        first: The `footage` of one record.
+        second: That of the other.
+
+    Returns:
+        Whether they are. Unknown footage is like no other.
+    """
+    if first is None or second is None:
         return False
-    if one.startswith(IMPORTED) or other.startswith(IMPORTED):
-        return one == other
-    return original_of(one) == original_of(other)
+    if first.startswith(IMPORTED) or second.startswith(IMPORTED):
+        return first == second
+    return original_of(first) == original_of(second)
 
 
-def refuse_other_recording(held: Header, header: Header, where: Path) -> None:
-    """Refuse to replace what is `held` by what is made of another file."""
+def refuse_other_recording(held: RecordingIdentity, header: RecordingIdentity, where: Path) -> None:
+    """Refuse to replace what is stored by what is made of another file.
+
+    Args:
+        held: The stored recording.
+        header: The recording that would be written under the same id.
+        where: The output, for messages.
+
+    Raises:
+        OtherFootageError: They are of different files.
+    """
     if same_original(held["footage"], header["footage"]):
         return
     if held["source"] == header["source"]:
@@ -42,7 +68,15 @@ def refuse_other_recording(held: Header, header: Header, where: Path) -> None:
     )
 
 
-def has_moved(held: Header, header: Header) -> bool:
-    """Say whether `held` is the header's recording under a name that it no longer has."""
+def has_moved(held: RecordingIdentity, header: RecordingIdentity) -> bool:
+    """Say whether a stored recording has been moved or renamed, and not merely copied.
+
+    Args:
+        held: The stored recording.
+        header: A recording that has just been read.
+
+    Returns:
+        Whether both are the same footage under different ids, and the stored one's file is gone.
+    """
     renamed = held["footage"] == header["footage"] and held["recording"] != header["recording"]
     return renamed and not Path(held["source"]).exists()

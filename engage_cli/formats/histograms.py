@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import Json, differences
+from engage_cli.formats.common import differences
 from engage_cli.formats.lines import first_kind, read_lines
 from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.lines import HistogramLine
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.errors import EngageError
@@ -15,35 +16,77 @@ FILE = "histogram.jsonl"
 
 
 def histograms_in(path: Path) -> list[Path]:
+    """Find the histograms at a path.
+
+    Args:
+        path: A file of lines, or a folder of features.
+
+    Returns:
+        The one file that holds histograms, or nothing.
+    """
     file = path / FILE if path.is_dir() else path
-    return [file] if file.is_file() and first_kind(file) == "histogram" else []
+    if file.is_file() and first_kind(file) == "histogram":
+        return [file]
+    return []
 
 
 class Histograms:
+    """The lines of `engage histogram`, with the methods of a `Store`.
+
+    Args:
+        path: The file, which is read whole.
+
+    Raises:
+        EngageError: Its lines are malformed, differ in settings, or differ on one clip.
+    """
+
     kind = "histogram"
 
     def __init__(self, path: Path) -> None:
-        self.path, self._lines = path, dict[str, Json]()
-        for line in read_lines([path], "histogram"):
-            self.settings: Settings = next(iter(self._lines.values()), line)["settings"]
+        self.path = path
+        self.settings: Settings = {}
+        self._lines: dict[str, HistogramLine] = {}
+        for line in read_lines(path, "histogram"):
+            if not self._lines:
+                self.settings = line["settings"]
             if change := differences(line["settings"], self.settings):
                 raise EngageError(f"{path}: {line['clip']} has other settings ({change}).")
-            if self._lines.setdefault(line["clip"], line) != line:
+            first_of_clip = self._lines.setdefault(line["clip"], line)
+            if first_of_clip != line:
                 raise EngageError(f"{path} has two different lines for {line['clip']}. Keep one.")
 
     def clips(self) -> dict[str, ClipAttributes]:
-        return {
-            clip: {
-                **line,
-                "students": [student["id"] for student in line["students"]],
-                "prominence": [student["seconds"] for student in line["students"]],
-            }
-            for clip, line in self._lines.items()
-        }
+        """Describe every clip.
+
+        Returns:
+            Each clip's attributes, by its id.
+        """
+        return {clip: _attributes(line) for clip, line in self._lines.items()}
 
     def read(self, clip: str, attrs: ClipAttributes) -> Entry:
-        """Give (students, bins): the actions, and then the gaze if there is any."""
-        own = self.settings["histogram"]
-        bins = [(cue, name) for cue in ("actions", "gaze") for name in own[cue]]
-        rows = [[one[cue][name] for cue, name in bins] for one in self._lines[clip]["students"]]
+        """Read a clip.
+
+        Args:
+            clip: Its id.
+            attrs: Its attributes, from `clips`.
+
+        Returns:
+            An entry of (students, bins): the actions, and then the gaze if there is any.
+        """
+        actions = self.settings["histogram"]["actions"]
+        gazes = self.settings["histogram"]["gaze"]
+        bins = [("actions", name) for name in actions] + [("gaze", name) for name in gazes]
+        rows = []
+        for student in self._lines[clip]["students"]:
+            action_shares = [student["actions"][name] for name in actions]
+            gaze_shares = [student["gaze"][name] for name in gazes]
+            rows.append(action_shares + gaze_shares)
         return Entry({**attrs, "bins": bins}, np.array(rows, np.float32).reshape(-1, len(bins)))
+
+
+def _attributes(line: HistogramLine) -> ClipAttributes:
+    return {
+        **line,
+        "students": [student["id"] for student in line["students"]],
+        "prominence": [student["seconds"] for student in line["students"]],
+    }

@@ -5,7 +5,7 @@ The declarations in `schema/lines.py` check each field. This adds how fields rel
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 from engage_cli.formats.common import Json, check_format, id_fault
 from engage_cli.formats.migrations import upgrade_line
@@ -21,7 +21,7 @@ from engage_cli.formats.schema.lines import (
     TracksLine,
 )
 from engage_cli.formats.schema.settings import HistogramSettings
-from engage_cli.formats.schema.validation import SchemaError, validate
+from engage_cli.formats.schema.validation import SchemaError, validate, validated
 from engage_cli.formats.schema.values import Box, Scale
 from engage_cli.runtime.errors import EngageError
 
@@ -32,7 +32,7 @@ def checked_line(record: Json, where: str, *kinds: str) -> Line:
     Args:
         record: What the JSON parser gave.
         where: The file and line number, for messages.
-        kinds: The kinds of line that belong here. None means any.
+        *kinds: The kinds of line that belong here. None means any.
 
     Returns:
         The same dict, with any further fields that it has.
@@ -43,12 +43,12 @@ def checked_line(record: Json, where: str, *kinds: str) -> Line:
     kind = check_format(record, where, *kinds)
     upgrade_line(record, kind)
     # Other tools may write lines, and these two fields can be done without.
-    if isinstance(clip := record.get("clip"), str):
+    clip = record.get("clip")
+    if isinstance(clip, str):
         record.setdefault("recording", clip.rpartition("@")[0] or clip)
     record.setdefault("footage", None)
-    line = cast(Line, record)
     try:
-        validate(record, LINES.get(kind, Line))
+        line = validated(record, LINES.get(kind, Line))
         _check_header(line, kind)
         if kind in _RELATIONS:
             _RELATIONS[kind](line)
@@ -85,7 +85,8 @@ def _check_detections(line: DetectionsLine) -> None:
         people = len(frame["boxes"])
         _check_boxes(frame["boxes"])
         _require(len(frame["scores"]) == people, "a frame needs a score for each box")
-        if people and (vectors := frame.get("appearance")):
+        vectors = frame.get("appearance")
+        if people and vectors:
             _require(len(vectors) == people, "a frame needs an appearance for each box")
             vector_lengths.update(map(len, vectors))
     _require(len(vector_lengths) <= 1, "the rows of appearance differ in length")
@@ -123,7 +124,8 @@ def _check_timeline(line: TimelineLine) -> None:
     for level in levels:
         _check_label(level, line.get("scale"))
     _require(line.get("level") is None or line.get("probabilities"), "a level needs probabilities")
-    _check_boxes(seat for student in line["tracks"] if (seat := student.get("seat")))
+    seats = [student.get("seat") for student in line["tracks"]]
+    _check_boxes(seat for seat in seats if seat)
 
 
 def _check_histogram(line: HistogramLine) -> None:

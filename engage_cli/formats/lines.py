@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
@@ -23,13 +23,24 @@ from engage_cli.formats.schema.lines import (
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError
-from engage_cli.runtime.files import StrPath, replacing, writing
+from engage_cli.runtime.files import Paths, StrPath, as_paths, replacing, writing
 
-_CLOSE = "}\n"
+_STANDARD_STREAM = "-"
+"""As a path, it means stdin or stdout."""
+_LINE_END = "}\n"
 
 
 def start_line(kind: str, header: Header, settings: Settings) -> Line:
-    """Give the fields that every line has, as in `{**start_line("tracks", ...), "tracks": []}`."""
+    """Begin a line, as in `{**start_line("tracks", header, settings), "tracks": []}`.
+
+    Args:
+        kind: The kind of line.
+        header: Of the clip. Any further fields are left out.
+        settings: Those of the steps that the line depends on.
+
+    Returns:
+        The fields that every line has.
+    """
     return {"format": format_name(kind), **header_of(header), "settings": settings}
 
 
@@ -38,13 +49,31 @@ def make_line(kind: str, header: Json, settings: Json, **fields: Any) -> Json:
 
 
 def dumps(line: object) -> str:
+    """Write a line as compact JSON.
+
+    Args:
+        line: Plain data without NaN or infinity, which JSON does not have.
+
+    Returns:
+        The text, with its newline.
+    """
     return json.dumps(line, separators=(",", ":"), allow_nan=False) + "\n"
 
 
 @contextmanager
 def open_input(source: StrPath) -> Iterator[tuple[IO[bytes], str]]:
-    """Open a file, or stdin for "-", and give its name for messages."""
-    if str(source) == "-":
+    """Open a source of lines.
+
+    Args:
+        source: A file, or "-" for stdin.
+
+    Yields:
+        The binary file, and its name for messages.
+
+    Raises:
+        UsageError: The source is missing, is a folder, or is a terminal.
+    """
+    if str(source) == _STANDARD_STREAM:
         if sys.stdin.isatty():
             raise UsageError("Nothing to read. Give a file, or pipe the previous command in.")
         yield sys.stdin.buffer, "stdin"
@@ -58,15 +87,26 @@ def open_input(source: StrPath) -> Iterator[tuple[IO[bytes], str]]:
 
 
 def raw_lines(file: IO[bytes], name: str) -> Iterator[tuple[bytes, str]]:
-    """Yield each line that is not blank, with its place for messages."""
+    """Split a file into lines, without holding more than the limit of one.
+
+    Args:
+        file: From `open_input`.
+        name: Its name for messages.
+
+    Yields:
+        Each line that is not blank, and its place for messages.
+
+    Raises:
+        EngageError: A line is over the limit.
+    """
     for number in count(1):
         raw = file.readline(limits.LINE_BYTES + 1)
         if not raw:
             return
         if len(raw) > limits.LINE_BYTES:
+            limit = f"{limits.LINE_BYTES // limits.MIB} MiB"
             raise EngageError(
-                f"{name}, line {number} is over the limit of {limits.LINE_BYTES >> 20} MiB. "
-                "Use a shorter --window."
+                f"{name}, line {number} is over the limit of {limit}. Use a shorter --window."
             )
         if raw.strip():
             yield raw, f"{name}, line {number}"
@@ -74,57 +114,111 @@ def raw_lines(file: IO[bytes], name: str) -> Iterator[tuple[bytes, str]]:
 
 @overload
 def read_lines(
-    sources: Sequence[StrPath], kind: Literal["detections"], allow_empty: bool = False
+    sources: Paths, kind: Literal["detections"], allow_empty: bool = False
 ) -> Iterator[DetectionsLine]: ...
 @overload
 def read_lines(
-    sources: Sequence[StrPath], kind: Literal["tracks"], allow_empty: bool = False
+    sources: Paths, kind: Literal["tracks"], allow_empty: bool = False
 ) -> Iterator[TracksLine]: ...
 @overload
 def read_lines(
-    sources: Sequence[StrPath], kind: Literal["predictions"], allow_empty: bool = False
+    sources: Paths, kind: Literal["predictions"], allow_empty: bool = False
 ) -> Iterator[PredictionsLine]: ...
 @overload
 def read_lines(
-    sources: Sequence[StrPath], kind: Literal["timeline"], allow_empty: bool = False
+    sources: Paths, kind: Literal["timeline"], allow_empty: bool = False
 ) -> Iterator[TimelineLine]: ...
 @overload
 def read_lines(
-    sources: Sequence[StrPath], kind: Literal["histogram"], allow_empty: bool = False
+    sources: Paths, kind: Literal["histogram"], allow_empty: bool = False
 ) -> Iterator[HistogramLine]: ...
 @overload
+def read_lines(sources: Paths, kind: None = None, allow_empty: bool = False) -> Iterator[Line]: ...
 def read_lines(
-    sources: Sequence[StrPath], kind: None = None, allow_empty: bool = False
-) -> Iterator[Line]: ...
-def read_lines(
-    sources: Sequence[StrPath], kind: str | None = None, allow_empty: bool = False
+    sources: Paths, kind: str | None = None, allow_empty: bool = False
 ) -> Iterator[Line]:
-    """Read and check lines of `kind`, or of any. No sources means stdin."""
+    """Read and check lines, and bring those of earlier releases to today's format.
+
+    Args:
+        sources: One file or many. "-", or none at all, means stdin.
+        kind: The kind that every line must be, or None for any.
+        allow_empty: Whether there may be no line at all, as for a shard.
+
+    Yields:
+        Each line, as soon as it has arrived.
+
+    Raises:
+        UsageError: A source is missing or is a folder.
+        EngageError: There is no line, or one is cut short, foreign, of another kind, newer or
+            malformed.
+    """
     kinds = [kind] if kind else []
-    seen = False
-    for source in sources or ["-"]:
+    for record, where in unchecked_lines(sources, allow_empty):
+        yield checked_line(record, where, *kinds)
+
+
+def unchecked_lines(sources: Paths, allow_empty: bool = False) -> Iterator[tuple[Json, str]]:
+    """Parse lines, and leave them as they are written. `checked_line` does the rest.
+
+    Args:
+        sources: One file or many. "-", or none at all, means stdin.
+        allow_empty: Whether there may be no line at all.
+
+    Yields:
+        What the parser made of each line, and its place for messages.
+
+    Raises:
+        UsageError: A source is missing or is a folder.
+        EngageError: There is no line, or one is not JSON.
+    """
+    is_empty = True
+    for source in as_paths(sources) or [Path(_STANDARD_STREAM)]:
         with open_input(source) as (file, name):
             for raw, where in raw_lines(file, name):
-                seen = True
-                yield parse_line(raw, where, *kinds)
-    if not seen and not allow_empty:
+                is_empty = False
+                yield _parse_json(raw, where), where
+    if is_empty and not allow_empty:
         raise EngageError(
             f"{name} is empty. If another command feeds this one, it failed or found nothing."
         )
 
 
 def parse_line(raw: bytes, where: str, *kinds: str) -> Line:
+    """Parse and check one line.
+
+    Args:
+        raw: The line as it is written.
+        where: Its file and number, for messages.
+        *kinds: The kinds of line that belong here. None means any.
+
+    Returns:
+        The line, in today's format.
+
+    Raises:
+        EngageError: It is cut short, foreign, of another kind, newer or malformed.
+    """
+    return checked_line(_parse_json(raw, where), where, *kinds)
+
+
+def _parse_json(raw: bytes, where: str) -> Json:
     try:
-        record = json.loads(raw)
+        record: Json = json.loads(raw)
     except (ValueError, RecursionError):
         raise EngageError(
             f"{where} is cut short or is not JSON. Run the command that wrote it again."
         ) from None
-    return checked_line(record, where, *kinds)
+    return record
 
 
 def first_kind(path: Path) -> str | None:
-    """Give the kind of a file's first line, or None if engage did not write it."""
+    """Tell what a file holds by its first line.
+
+    Args:
+        path: An existing file.
+
+    Returns:
+        The kind of that line, or None if engage did not write it.
+    """
     with path.open("rb") as file:
         try:
             return kind_of(json.loads(file.readline(limits.LINE_BYTES)))
@@ -133,24 +227,44 @@ def first_kind(path: Path) -> str | None:
 
 
 def refuse_foreign(path: Path, is_ours: Callable[[Path], bool], what: str) -> None:
-    """Stop before any work if writing `path` would replace something that is not `what`."""
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_ours(path)):
+    """Stop before any work if an output would replace something that engage did not write.
+
+    Args:
+        path: The output. An empty file or a device may be there.
+        is_ours: Says whether a file is an earlier output of the same kind.
+        what: That kind, for messages, such as "a model".
+
+    Raises:
+        EngageError: A folder or a foreign file is there.
+    """
+    has_content = path.is_file() and path.stat().st_size > 0
+    if path.is_dir() or (has_content and not is_ours(path)):
         raise EngageError(f"{path} exists and is not {what}. Choose another output, or move it.")
 
 
 def write_text(chunks: Iterable[str], output: Path | None) -> int:
-    """Stream to stdout, or write a file that appears only when whole. Returns the chunk count."""
+    """Write text to stdout as it comes, or to a file that appears only once it is whole.
+
+    Args:
+        chunks: The text, in pieces.
+        output: The file, or None or "-" for stdout.
+
+    Returns:
+        The number of chunks.
+
+    Raises:
+        EngageError: The output cannot be written.
+    """
     written = 0
-    if output is None or str(output) == "-":
+    if output is None or str(output) == _STANDARD_STREAM:
         for chunk in chunks:
-            with writing(Path("stdout")):
-                sys.stdout.write(chunk)
-                sys.stdout.flush()
+            _write_to_stdout(chunk)
             written += 1
         return written
-    special = output.exists() and not output.is_file()
+    # A device or a named pipe must be written to, not replaced.
+    is_special = output.exists() and not output.is_file()
     with (
-        nullcontext(output) if special else replacing(output) as path,
+        nullcontext(output) if is_special else replacing(output) as path,
         path.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         for chunk in chunks:
@@ -159,32 +273,54 @@ def write_text(chunks: Iterable[str], output: Path | None) -> int:
     return written
 
 
-def _stream(texts: Iterable[str]) -> int:
+def _write_to_stdout(text: str) -> None:
+    with writing(Path("stdout")):
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+
+def _write_to_pipe(texts: Iterable[str]) -> int:
     """Write lines to stdout so that, until the last is out, what was written ends mid-line.
 
     A reader sees the same end of input whether its writer finished or was killed. Holding each
-    line's close back until the next line begins is what lets it tell the two apart.
+    line's end back until the next line begins is what lets it tell the two apart.
     """
     written = 0
     held_back = ""
     try:
         for text in texts:
-            write_text([held_back + text.removesuffix(_CLOSE)], None)
-            held_back = _CLOSE
+            _write_to_stdout(held_back + text.removesuffix(_LINE_END))
+            held_back = _LINE_END
             written += 1
     except BaseException:
         if held_back:  # The last line is sound. The one that should have followed is cut.
             with suppress(BrokenPipeError, EngageError):
-                write_text([held_back + "{"], None)
+                _write_to_stdout(held_back + "{")
         raise
-    write_text([held_back], None)
+    _write_to_stdout(held_back)
     return written
 
 
 def write_lines(lines: Iterable[Line], output: Path | None, kind: str) -> int:
-    if output is not None and str(output) != "-":
+    """Write lines so that a reader can tell whether it has them all.
+
+    Args:
+        lines: They are not asked for until the output has been checked.
+        output: The file, or None or "-" for stdout.
+        kind: Their kind. Only a file of the same kind is replaced.
+
+    Returns:
+        The number of lines.
+
+    Raises:
+        UsageError: The output's extension promises another format.
+        EngageError: Something else is at the output, or it cannot be written.
+    """
+    texts = map(dumps, lines)
+    if output is not None and str(output) != _STANDARD_STREAM:
         check_extension(output, LINES)
         refuse_foreign(output, lambda path: first_kind(path) == kind, f"engage's {kind}")
-    elif not sys.stdout.isatty():
-        return _stream(map(dumps, lines))
-    return write_text(map(dumps, lines), output)
+        return write_text(texts, output)
+    if sys.stdout.isatty():
+        return write_text(texts, None)
+    return _write_to_pipe(texts)

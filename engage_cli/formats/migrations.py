@@ -2,7 +2,8 @@
 
 from engage_cli.formats.common import Json, format_name
 
-_STUDENTS_FIELD = {"engage.predictions/1": "students", "engage.timeline/1": "tracks"}
+_STUDENTS_WITH_ATTENTION = {"engage.predictions/1": "students", "engage.timeline/1": "tracks"}
+"""For each format that has `attention`, the field that lists its students."""
 
 
 def upgrade_line(record: Json, kind: str) -> None:
@@ -14,9 +15,14 @@ def upgrade_line(record: Json, kind: str) -> None:
         record: A line whose format this release reads.
         kind: The kind that its format names.
     """
-    field = _STUDENTS_FIELD.get(record["format"])
-    students = record.get(field) if field else None
-    for student in students if isinstance(students, list) else ():
+    if field := _STUDENTS_WITH_ATTENTION.get(record["format"]):
+        _rename_attention(record.get(field))
+    record["format"] = format_name(kind)
+
+
+def _rename_attention(students: object) -> None:
+    if not isinstance(students, list):
+        return
+    for student in students:
         if isinstance(student, dict) and "attention" in student:
             student["weight"] = student.pop("attention")
-    record["format"] = format_name(kind)

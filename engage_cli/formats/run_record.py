@@ -1,43 +1,73 @@
 """run.json: what `run` was told for a folder, so that later commands go on obeying it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from engage_cli.formats import timeline_table
-from engage_cli.formats.common import Json, check_format, format_name, original_of
+from engage_cli.formats.common import check_format, format_name, original_of
 from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
+from engage_cli.formats.schema.run import RunFile
 from engage_cli.formats.schema.settings import Settings
+from engage_cli.formats.schema.validation import SchemaError, validated
 from engage_cli.runtime.errors import EngageError
 
 FILE = "run.json"
-_TRACKING = ("preset", "window", "detect", "track")
+_TRACKING_SETTINGS = ("preset", "window", "detect", "track")
+_REMEDY = "Delete it, and give run its flags again."
 
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The flags of the last `run` on a folder, and what they were given for."""
+
     exclude: list[str] = field(default_factory=list)
+    """Each `--exclude`, as it was typed."""
     target: str | None = None
+    """`--target`, or None if it is to be found."""
     model: list[str] = field(default_factory=list)
     """Its absolute path, and its path from the folder, since either may outlast a move."""
     footage: dict[str, str] = field(default_factory=dict)
     """The original's hash for each recording that the folder then held."""
-    tracking: Json = field(default_factory=dict)
-    """The settings on which the students' ids depend."""
+    tracking: Mapping[str, object] = field(default_factory=dict)
+    """The settings on which the students' ids depend, from `tracking_of`."""
 
 
 def split_recording(text: str) -> tuple[str, str]:
-    """Give the recording that an exclusion names, or "", and whom it leaves out."""
-    recording, _, what = text.strip().rpartition(":")
-    return recording, what.strip()
+    """Split an exclusion such as "lesson1:7".
+
+    Args:
+        text: One `--exclude`.
+
+    Returns:
+        The recording that it names, or "" for every recording, and whom it leaves out.
+    """
+    recording, _, excluded = text.strip().rpartition(":")
+    return recording, excluded.strip()
 
 
-def tracking_of(settings: Settings) -> Json:
-    return {key: settings.get(key) for key in _TRACKING}
+def tracking_of(settings: Settings) -> dict[str, object]:
+    """Pick the settings on which the students' ids depend.
+
+    Args:
+        settings: Those of a store or a line.
+
+    Returns:
+        The preset, the window and the settings of detect and track. A missing one is None.
+    """
+    return {key: settings.get(key) for key in _TRACKING_SETTINGS}
 
 
 def is_record(path: Path) -> bool:
+    """Say whether a file is the record of a run.
+
+    Args:
+        path: Any path.
+
+    Returns:
+        Whether it is, of any version.
+    """
     try:
         return str(json.loads(path.read_bytes())["format"]).startswith("engage.run/")
     except (OSError, ValueError, KeyError, TypeError):
@@ -45,42 +75,85 @@ def is_record(path: Path) -> bool:
 
 
 def read_record(folder: Path) -> RunRecord | None:
-    """Where there is no record, the timeline's settings tell all of it but the model."""
+    """Read what `run` was told for a folder.
+
+    Args:
+        folder: A folder of features. Without a run.json, its timeline tells all but the model.
+
+    Returns:
+        The record, or None if the folder has neither.
+
+    Raises:
+        EngageError: The record is foreign, newer or damaged.
+    """
     path = folder / FILE
     if not path.is_file():
         return _from_timeline(folder / timeline_table.FILE)
     try:
-        fields = json.loads(path.read_bytes())
-        check_format(fields, path, "run")
-        return RunRecord(**{key: fields[key] for key in asdict(RunRecord())})
-    except (ValueError, KeyError):
-        raise EngageError(f"{path} is damaged. Delete it, and give run its flags again.") from None
+        parsed = json.loads(path.read_bytes())
+    except ValueError:
+        raise EngageError(f"{path} is damaged. {_REMEDY}") from None
+    check_format(parsed, path, "run")
+    try:
+        fields = validated(parsed, RunFile)
+    except SchemaError as error:
+        raise EngageError(f"{path} is damaged ({error}). {_REMEDY}") from None
+    return RunRecord(
+        exclude=fields["exclude"],
+        target=fields["target"],
+        model=fields["model"],
+        footage=fields["footage"],
+        tracking=fields["tracking"],
+    )
 
 
 def _from_timeline(path: Path) -> RunRecord | None:
     if not path.is_file() or first_kind(path) != "timeline":
         return None
-    footage, settings = {}, {}
-    for line in read_lines([path], "timeline"):
+    footage = {}
+    settings: Settings = {}
+    for line in read_lines(path, "timeline"):
         footage[line["recording"]] = original_of(line["footage"] or "")
         settings = line["settings"]
-    told = settings.get("measure", {})
-    target = None if told.get("target") == "auto" else told.get("target")
-    return RunRecord(told.get("exclude", []), target, [], footage, tracking_of(settings))
+    flags = settings.get("measure", {"exclude": [], "target": "auto"})
+    target = flags.get("target")
+    return RunRecord(
+        exclude=flags.get("exclude", []),
+        target=None if target == "auto" else target,
+        footage=footage,
+        tracking=tracking_of(settings),
+    )
 
 
 def joined(folders: Sequence[Path]) -> RunRecord | None:
-    """Give the exclusions of merged folders, each kept to the recordings that it was given for."""
+    """Combine the exclusions of folders that are merged.
+
+    Args:
+        folders: The folders of features.
+
+    Returns:
+        A record in which each exclusion is kept to the recordings that it was given for, or None
+        if no folder has any.
+    """
     records = [record for record in map(read_record, folders) if record and record.exclude]
     if not records:
         return None
-    exclude = []
+    exclusions = []
+    footage: dict[str, str] = {}
     for record in records:
-        for name, what in map(split_recording, record.exclude):
-            exclude += [f"{recording}:{what}" for recording in ([name] if name else record.footage)]
-    footage = {name: hashed for record in records for name, hashed in record.footage.items()}
-    return RunRecord(list(dict.fromkeys(exclude)), footage=footage, tracking=records[0].tracking)
+        footage.update(record.footage)
+        for text in record.exclude:
+            named, excluded = split_recording(text)
+            recordings = [named] if named else list(record.footage)
+            exclusions += [f"{recording}:{excluded}" for recording in recordings]
+    return RunRecord(list(dict.fromkeys(exclusions)), footage=footage, tracking=records[0].tracking)
 
 
 def write_record(folder: Path, record: RunRecord) -> None:
+    """Write a folder's run.json, in place of any that it has.
+
+    Args:
+        folder: The folder of features. The caller must not hold its lock.
+        record: What `run` was told.
+    """
     write_text([dumps({"format": format_name("run"), **asdict(record)})], folder / FILE)

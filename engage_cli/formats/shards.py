@@ -4,32 +4,48 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
+from engage_cli.formats.schema.store import Shards
+from engage_cli.runtime.errors import count, some
 from engage_cli.runtime.shard import Shard
 
-Shards = dict[str, list[str]]
-"""Such as ["0/4", "2/4"], by a hash of the job's inputs."""
+_KEY_DIGITS = 12
+_STORES_SHOWN = 3
+_SHARDS_SHOWN = 12
 
 
 def job_key(inputs: Iterable[str]) -> str:
-    return hashlib.sha256(json.dumps(sorted(set(inputs))).encode()).hexdigest()[:12]
+    """Name a job by its inputs.
+
+    Args:
+        inputs: Their absolute paths, in any order.
+
+    Returns:
+        The job's key in a record of shards.
+    """
+    return hashlib.sha256(json.dumps(sorted(set(inputs))).encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def joined(records: Iterable[Shards]) -> Shards:
-    found: dict[str, set[str]] = defaultdict(set)
+    """Combine records of shards.
+
+    Args:
+        records: Those of several stores.
+
+    Returns:
+        For each job, the shards that any of them has, in order.
+    """
+    by_job: dict[str, set[str]] = defaultdict(set)
     for record in records:
-        for key, shards in record.items():
-            found[key].update(shards)
-    return {key: sorted(own, key=lambda text: (len(text), text)) for key, own in found.items()}
+        for job, shards in record.items():
+            by_job[job].update(shards)
+    return {job: sorted(shards, key=_shorter_first) for job, shards in by_job.items()}
 
 
-def _gaps(shards: Iterable[str]) -> list[list[str]]:
-    """Give what is missing for each number of parts."""
-    done = set(map(Shard.parse, shards))
-    return [
-        [str(Shard(index, count)) for index in range(count) if Shard(index, count) not in done]
-        for count in sorted({shard.count for shard in done})
-    ]
+def _shorter_first(shard: str) -> tuple[int, str]:
+    """Put 2/16 before 10/16."""
+    return len(shard), shard
 
 
 def missing(records: Iterable[Shards]) -> list[str]:
@@ -37,6 +53,40 @@ def missing(records: Iterable[Shards]) -> list[str]:
 
     A job that is whole makes up for no other. The rest count together, since each shard of one
     job may have read its own copy of the videos, or its own file of lines.
+
+    Args:
+        records: Those of stores that are used together.
+
+    Returns:
+        Such as ["1/4", "3/4"].
     """
-    rest = [shard for own in joined(records).values() if all(_gaps(own)) for shard in own]
-    return [shard for gap in _gaps(rest) for shard in gap]
+    of_partial_jobs = []
+    for shards in joined(records).values():
+        is_whole = [] in _gaps_by_count(shards).values()
+        if not is_whole:
+            of_partial_jobs += shards
+    return [shard for gaps in _gaps_by_count(of_partial_jobs).values() for shard in gaps]
+
+
+def _gaps_by_count(shards: Iterable[str]) -> dict[int, list[str]]:
+    """Give what is missing for each number of parts into which a job was split."""
+    finished = {Shard.parse(text) for text in shards}
+    gaps = {}
+    for parts in sorted({shard.count for shard in finished}):
+        expected = [Shard(index, parts) for index in range(parts)]
+        gaps[parts] = [str(shard) for shard in expected if shard not in finished]
+    return gaps
+
+
+def describe_missing(gaps: list[str], stores: Iterable[Path]) -> str:
+    """Word the lack of shards for a message.
+
+    Args:
+        gaps: From `missing`.
+        stores: The stores that lack them.
+
+    Returns:
+        Such as "1 shard of a.zarr not found: 1/2".
+    """
+    where = some(stores, _STORES_SHOWN)
+    return f"{count(len(gaps), 'shard')} of {where} not found: {some(gaps, _SHARDS_SHOWN)}"

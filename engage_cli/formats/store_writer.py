@@ -1,10 +1,11 @@
 """Writing zarr stores, so that a clip is there whole or not at all.
 
-A clip is built in a scratch folder beside the store and renamed in. The root's `unfinished`
-attribute lists the inputs whose job has begun and not ended, and `shards` the shards that ended.
-A job whose lines stopped short stays listed, with the recordings that it is `lacking`.
+A clip is built in a scratch folder beside the store and renamed in. Every change to the store is
+made under the lock of the folder that it lies in, so several writers may share it.
 """
 
+import errno
+import os
 import shutil
 import uuid
 from collections import defaultdict
@@ -14,30 +15,45 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from engage_cli.formats import shards
 from engage_cli.formats.common import (
     Json,
     check_format,
     differences,
     format_name,
     id_fault,
+    kind_of,
     other_settings,
     shared_differences,
 )
 from engage_cli.formats.extensions import STORE, check_extension
-from engage_cli.formats.footage import has_moved, refuse_other_recording, same_original
+from engage_cli.formats.footage import (
+    RecordingIdentity,
+    has_moved,
+    refuse_other_recording,
+    same_original,
+)
 from engage_cli.formats.results import retire_results
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.settings import Settings
+from engage_cli.formats.schema.store import Job, Shards, StoreAttributes
 from engage_cli.formats.store import (
     MAIN,
     METADATA,
     Entry,
+    checked_root,
+    is_clip,
     lacks_tracks,
     read_attributes,
     walk_clips,
 )
-from engage_cli.formats.store_nodes import root_attributes, save_array, set_source, write_group
+from engage_cli.formats.store_jobs import CurrentJob
+from engage_cli.formats.store_nodes import (
+    folders_above,
+    root_attributes,
+    save_array,
+    set_source,
+    write_group,
+)
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError
 from engage_cli.runtime.reporter import Reporter
@@ -52,17 +68,39 @@ class Coverage:
     """How far the lines that a job was given cover their recordings."""
 
     whole: Set[str] = frozenset()
+    """The recordings of which every clip came."""
     lacking: Set[str] = frozenset()
+    """Those of which some did not."""
     partial: bool = False
     """The user means a part, so the store is finished all the same."""
+
+
+class _StoredClip(RecordingIdentity):
+    """The little that a writer keeps in memory of each clip."""
+
+    seconds: float
+    basis: object
 
 
 class StoreWriter:
     """Adds clips to a store inside a `with` block, which marks it finished if nothing is raised.
 
-    `inputs` and `shard` name the job, and `current` the recordings that its inputs hold.
-    `provisional` is for a job with no clips, which knows only some of the settings.
     Creating a writer only checks; entering it writes.
+
+    Args:
+        path: The store, which is continued if it exists.
+        kind: The kind of store.
+        settings: Those of all its clips.
+        inputs: What the job reads. With `shard`, they name it while it is unfinished.
+        shard: The part of the inputs that the job does, or None for all.
+        overwrite: Whether to replace a store of other settings, and other footage under an id.
+        current: The ids of the recordings that the inputs hold, none of which can have moved.
+        provisional: For a job with no clips, which knows only some of the settings.
+        reporter: Is told when results beside the store are removed.
+
+    Raises:
+        UsageError: The path is an input, or its extension promises another format.
+        EngageError: Something else is at the path, or a store of other settings.
     """
 
     def __init__(
@@ -83,221 +121,308 @@ class StoreWriter:
         self.kind = kind
         self.settings = settings
         self.overwrite = overwrite
-        self._current = current
-        self._provisional = provisional
-        self._root = path.resolve()
-        self._shard = str(shard) if shard else None
-        self._inputs = [str(p) if str(p) == "-" else str(files.absolute(p)) for p in inputs]
-        self._held: dict[str, dict[str, Json]] = defaultdict(dict)
-        self._named: dict[str, set[str]] = defaultdict(set)
         self.claimed: dict[str, Header] = {}
         """The header of each recording that this job has read."""
         self.replaced: set[str] = set()
         """The ids that no longer name the footage that was stored under them."""
-        self._reporter = reporter or Reporter()
-        self._retired = kind not in _MEASURED or path.name != f"{kind}.zarr"
-        self._coverage = Coverage()
-        self._stack = ExitStack()
-        self._existing()
 
-    def _existing(self) -> Json | None:
-        """Return the root's attributes if the store can be continued, or refuse it."""
-        if not self._root.exists() or (self._root.is_dir() and not any(self._root.iterdir())):
-            return None
-        root = read_attributes(self._root) or {}
-        if not str(root.get("format")).startswith(f"engage.{self.kind}/") or "clip" in root:
-            raise EngageError(
-                f"{self.path} exists and is not a {self.kind} store. Choose another output."
-            )
-        check_format(root, self.path)
-        loose = self._provisional or root.get("provisional")
-        change = (shared_differences if loose else differences)(root["settings"], self.settings)
-        if change and not self.overwrite:
-            raise other_settings(self.path, change)
-        return None if change else root
+        self._root = path.resolve()
+        self._job = CurrentJob(inputs, shard)
+        self._current = current
+        self._provisional = provisional
+        self._reporter = reporter or Reporter()
+        self._coverage = Coverage()
+        self._must_retire_results = kind in _MEASURED and path.name == f"{kind}.zarr"
+        self._stored: dict[str, dict[str, _StoredClip]] = defaultdict(dict)
+        """By recording, and then by clip."""
+        self._recordings_by_footage: dict[str | None, set[str]] = defaultdict(set)
+        self._cleanup = ExitStack()
+        self._root_to_continue()  # To refuse a wrong output before any work.
+
+    # Beginning and ending the job.
 
     def __enter__(self) -> Self:
         with files.writing(self.path), ExitStack() as stack:
             self._scratch = stack.enter_context(files.scratch(self._root))
-            if self._existing() is None:
-                self._before_change()
+            if self._root_to_continue() is None:
+                self._retire_results()
             with files.locked(self._root.parent):
-                self._begin()
+                # Asked again, since another writer may have come before the lock was ours.
+                root = self._root_to_continue()
+                if root is None:
+                    self._create_store()
+                else:
+                    self._continue_store(root)
                 for clip, attrs in walk_clips(self._root):
                     self._remember(clip, attrs)
-            self._stack = stack.pop_all()
+            self._cleanup = stack.pop_all()
         return self
 
-    def _begin(self) -> None:
-        jobs = self._jobs()
-        if root := self._existing():
-            files.backdate(self._root)
-            known = root.get("unfinished", [])
-            if not self._provisional:
-                root.update(settings=self.settings, provisional=False)
-            self._update(root, unfinished=known + [job for job in jobs if job not in known])
-            return
+    def account(self, coverage: Coverage) -> None:
+        """Say what the job's lines covered. If they fell short, leaving the block raises.
+
+        Args:
+            coverage: As far as it is known. The last call counts.
+        """
+        self._coverage = coverage
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        has_failed = error_type is not None
+        lacking = [] if self._coverage.partial else sorted(self._coverage.lacking)
+        with self._cleanup, files.writing(self.path), files.locked(self._root.parent):
+            if has_failed and not lacking:
+                files.backdate(self._root)  # The job stays listed as it began.
+            else:
+                self._end_job(lacking)
+        if lacking and not has_failed:
+            raise lacks_tracks(self.path, lacking)
+
+    def _root_to_continue(self) -> StoreAttributes | None:
+        """Give the root's attributes, or None if the store is to be made anew, or refuse it."""
+        if not self._root.exists() or (self._root.is_dir() and not any(self._root.iterdir())):
+            return None
+        attrs = read_attributes(self._root) or {}
+        if kind_of(attrs) != self.kind or is_clip(attrs):
+            raise EngageError(
+                f"{self.path} exists and is not a {self.kind} store. Choose another output."
+            )
+        check_format(attrs, self.path)
+        root = checked_root(attrs, self.path)
+        if self._provisional or root.get("provisional"):
+            change = shared_differences(root["settings"], self.settings)
+        else:
+            change = differences(root["settings"], self.settings)
+        if not change:
+            return root
+        if self.overwrite:
+            return None
+        raise other_settings(self.path, change)
+
+    def _create_store(self) -> None:
         if (self._root / METADATA).exists():
             if files.live_writers(self._root) > 1:
                 raise EngageError(f"{self.path} is being written with other settings. Wait for it.")
             self._discard(self._root)
+        root = root_attributes(
+            self.kind,
+            self.settings,
+            provisional=self._provisional,
+            shards={},
+            unfinished=self._job.added_to([]),
+        )
         new = self._temporary()
-        state = {"provisional": self._provisional, "unfinished": jobs}
-        write_group(new, root_attributes(self.kind, self.settings, **state))
+        write_group(new, root)
         files.backdate(new)
         files.publish(new, self._root)
 
-    def _before_change(self) -> None:
-        """Called without the folder's lock, which writing a file there takes."""
-        if not self._retired:
-            retire_results(self.path.parent, self._reporter)
-            self._retired = True
+    def _continue_store(self, root: StoreAttributes) -> None:
+        files.backdate(self._root)
+        if not self._provisional:
+            root["settings"] = self.settings
+            root["provisional"] = False
+        unfinished = self._job.added_to(root.get("unfinished", []))
+        self._update_root(root, root.get("shards", {}), unfinished)
 
-    def account(self, coverage: Coverage) -> None:
-        """Say what the job's lines covered. If they fell short, leaving the block raises."""
-        self._coverage = coverage
+    def _end_job(self, lacking: list[str]) -> None:
+        attrs = read_attributes(self._root)
+        if attrs is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))  # Deleted meanwhile.
+        root = checked_root(attrs, self.path)
+        unfinished = self._job.left_over(
+            root.get("unfinished", []),
+            settled=self._coverage.whole | self._coverage.lacking,
+            stored={recording for recording, clips in self._stored.items() if clips},
+            partial=self._coverage.partial,
+        )
+        shards = root.get("shards", {})
+        if lacking:
+            unfinished = self._job.added_to(unfinished, lacking)
+        else:
+            shards = self._job.finished_shards(shards)
+        self._update_root(root, shards, unfinished)
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        lacking = [] if self._coverage.partial else sorted(self._coverage.lacking)
-        with self._stack, files.writing(self.path), files.locked(self._root.parent):
-            if kind is not None and not lacking:
-                files.backdate(self._root)
-                return
-            root = read_attributes(self._root) or {}
-            jobs = [left for job in root.get("unfinished", []) if (left := self._left_of(job))]
-            done = root.get("shards", {})
-            if lacking:
-                short = [{**job, "lacking": lacking} for job in self._jobs()]
-                jobs += [job for job in short if job not in jobs]
-            self._update(root, unfinished=jobs, shards=done if lacking else self._with_own(done))
-        if lacking and kind is None:
-            raise lacks_tracks(self.path, lacking)
-
-    def _jobs(self) -> list[Json]:
-        return [{"input": given, "shard": self._shard} for given in self._inputs]
-
-    def _left_of(self, job: Json) -> Json | None:
-        """Give what remains of an unfinished job now that this one has ended."""
-        if "lacking" not in job:
-            return None if self._completes(job) else job
-        if self._coverage.partial and self._shard in (None, job["shard"]):
-            return None
-        # Every pipe is the input "-", so one that ends must not vouch for half of another's lesson.
-        lacking = [
-            name
-            for name in job["lacking"]
-            if name not in self._coverage.whole | self._coverage.lacking
-            and (self._held.get(name) or not self._completes(job))
-        ]
-        return {**job, "lacking": lacking} if lacking else None
-
-    def _completes(self, job: Json) -> bool:
-        given = Path(job["input"])
-        gone = job["input"] != "-" and not given.exists()
-        covered = any(given.is_relative_to(mine) for mine in self._inputs)
-        return gone or (covered and self._shard in (None, job["shard"]))
-
-    def _with_own(self, done: shards.Shards) -> shards.Shards:
-        key = shards.job_key(self._inputs)
-        if self._shard:
-            return shards.joined([done, {key: [self._shard]}])
-        # A job without a shard has done the work of every shard of its inputs.
-        return {other: own for other, own in done.items() if other != key}
-
-    def _update(self, root: Json, **changes: object) -> None:
-        state = {key: root.get(key) for key in ("provisional", "shards")} | changes
+    def _update_root(self, root: StoreAttributes, shards: Shards, unfinished: list[Job]) -> None:
+        updated = root_attributes(
+            self.kind,
+            root["settings"],
+            provisional=root.get("provisional", False),
+            shards=shards,
+            unfinished=unfinished,
+        )
         new = self._temporary()
-        write_group(new, root_attributes(self.kind, root.get("settings", self.settings), **state))
+        write_group(new, updated)
         files.publish(new / METADATA, self._root / METADATA)
-        (files.backdate if state["unfinished"] else files.touch)(self._root)
+        if unfinished:
+            files.backdate(self._root)
+        else:
+            files.touch(self._root)
 
-    def _temporary(self) -> Path:
-        return self._scratch / uuid.uuid4().hex
-
-    def _discard(self, node: Path) -> None:
-        # Renamed first, so that a kill cannot leave half of it in view.
-        shutil.rmtree(node.replace(self._temporary()))
-
-    def _remember(self, clip: str, attrs: Json) -> None:
-        kept = {
-            key: attrs.get(key) for key in ("recording", "source", "footage", "seconds", "basis")
-        }
-        self._named[attrs["footage"]].add(attrs["recording"])
-        self._held[attrs["recording"]][clip] = kept
+    # What is stored.
 
     def seconds(self) -> dict[str, float]:
-        """Say how much of each recording is stored."""
-        return {name: sum(c["seconds"] for c in own.values()) for name, own in self._held.items()}
+        """Say how much is stored.
+
+        Returns:
+            The length of each recording's clips together, by its id.
+        """
+        return {
+            recording: sum(clip["seconds"] for clip in clips.values())
+            for recording, clips in self._stored.items()
+        }
 
     def has(self, header: Header, basis: str | None = None) -> bool:
-        """Say whether the clip is done, from this footage and, if given, this `basis`."""
-        held = self._held.get(header["recording"], {}).get(header["clip"])
-        same = held is not None and held["footage"] == header["footage"]
-        return same and held is not None and basis in (None, held["basis"])
+        """Say whether a clip is done.
+
+        Args:
+            header: Of the clip.
+            basis: The hash of the tracks that it must be made from, if that matters.
+
+        Returns:
+            Whether it is stored, from the same footage and basis.
+        """
+        stored = self._clips_of(header["recording"]).get(header["clip"])
+        if stored is None or stored["footage"] != header["footage"]:
+            return False
+        return basis is None or basis == stored["basis"]
+
+    def orphans(self) -> list[str]:
+        """Find the stored recordings that were among this job's inputs and have been deleted.
+
+        Returns:
+            Their ids.
+        """
+        sources = {}
+        for recording, clips in self._stored.items():
+            for stored in clips.values():
+                sources[recording] = Path(stored["source"])
+        return [
+            recording
+            for recording, source in sources.items()
+            if self._job.reads(source) and not source.exists()
+        ]
+
+    def _clips_of(self, recording: str) -> dict[str, _StoredClip]:
+        return self._stored.get(recording, {})
+
+    def _remember(self, clip: str, header: Header) -> None:
+        self._recordings_by_footage[header["footage"]].add(header["recording"])
+        self._stored[header["recording"]][clip] = {
+            "recording": header["recording"],
+            "source": header["source"],
+            "footage": header["footage"],
+            "seconds": header["seconds"],
+            "basis": header.get("basis"),
+        }
+
+    # Recordings that have changed or moved.
 
     def check(self, header: Header) -> None:
-        """Refuse a recording whose id is that of other stored footage, unless overwriting."""
-        for held in () if self.overwrite else self._held.get(header["recording"], {}).values():
-            refuse_other_recording(held, header, self.path)
+        """Refuse a recording whose id is that of other stored footage, unless overwriting.
+
+        Args:
+            header: Of the recording, or of one of its clips.
+
+        Raises:
+            OtherFootageError: The id is taken.
+        """
+        if self.overwrite:
+            return
+        for stored in self._clips_of(header["recording"]).values():
+            refuse_other_recording(stored, header, self.path)
 
     def claim(self, header: Header) -> None:
-        """Make the store's account of a recording the header's: its footage, name and path.
+        """Make the store's account of a recording the header's: its footage, id and path.
 
-        A video that is moved to another class's folder would otherwise be in both.
+        Args:
+            header: Of a recording that this job reads, or of one of its clips.
+
+        Raises:
+            OtherFootageError: As from `check`.
         """
         self.check(header)
-        name = header["recording"]
-        for clip, held in list(self._held.get(name, {}).items()):
-            if not same_original(held["footage"], header["footage"]):
-                self.replaced.add(name)
-            if held["footage"] != header["footage"]:
-                self._drop(name, clip)
-            elif held["source"] != header["source"]:
+        self._update_under_same_id(header)
+        self._drop_former_ids(header)
+        self.claimed[header["recording"]] = header
+
+    def _update_under_same_id(self, header: Header) -> None:
+        """Drop the clips of other footage, and give the others the recording's present path."""
+        recording = header["recording"]
+        for clip, stored in list(self._clips_of(recording).items()):
+            if stored["footage"] != header["footage"]:
+                if not same_original(stored["footage"], header["footage"]):
+                    self.replaced.add(recording)
+                self._drop(recording, clip)
+            elif stored["source"] != header["source"]:
                 with files.writing(self.path), files.locked(self._root.parent):
                     set_source(self._root / clip, header["source"], self._temporary())
-                held["source"] = header["source"]
-        for old_name in self._named[header["footage"]] - {name}:
-            for clip, held in list(self._held[old_name].items()):
-                if old_name not in self._current and has_moved(held, header):
-                    self.replaced.add(old_name)
-                    self._drop(old_name, clip)
-        self.claimed[name] = header
+                stored["source"] = header["source"]
+
+    def _drop_former_ids(self, header: Header) -> None:
+        """A video that is moved to another class's folder would otherwise be in both."""
+        for other_id in self._recordings_by_footage[header["footage"]] - {header["recording"]}:
+            if other_id in self._current:
+                continue
+            for clip, stored in list(self._clips_of(other_id).items()):
+                if has_moved(stored, header):
+                    self.replaced.add(other_id)
+                    self._drop(other_id, clip)
 
     def _drop(self, recording: str, clip: str) -> None:
         with files.writing(self.path):
-            self._before_change()
+            self._retire_results()
             with files.locked(self._root.parent):
                 if (self._root / clip).exists():
                     self._discard(self._root / clip)
                 files.backdate(self._root)
-        del self._held[recording][clip]
+        del self._stored[recording][clip]
 
-    def orphans(self) -> list[str]:
-        """Name the stored recordings that were among this job's inputs and have been deleted."""
-        sources = {
-            name: Path(own["source"]) for name, held in self._held.items() for own in held.values()
-        }
-        return [
-            name
-            for name, source in sources.items()
-            if any(map(source.is_relative_to, self._inputs)) and not source.exists()
-        ]
+    # Writing clips.
 
     def write(self, entry: Entry) -> None:
+        """Store a clip, in place of any earlier one with its id.
+
+        Args:
+            entry: Its arrays, and attributes that begin with its header.
+
+        Raises:
+            InputError: As from `staging`.
+            EngageError: The store cannot be written.
+        """
         with self.staging(entry.attrs) as path:
+            attrs = self.attributes(entry.attrs)
             if entry.extra:
-                write_group(path, self.attributes(entry.attrs))
+                write_group(path, attrs)
                 for name, data in {MAIN: entry.data, **entry.extra}.items():
                     save_array(path / name, data)
             else:
-                save_array(path, entry.data, self.attributes(entry.attrs))
+                save_array(path, entry.data, attrs)
 
     def attributes(self, attrs: Mapping[str, object]) -> Json:
+        """Complete a clip's attributes for zarr.
+
+        Args:
+            attrs: The clip's header, and what describes its array.
+
+        Returns:
+            Those, with the store's format and settings.
+        """
         return {"format": format_name(self.kind), **attrs, "settings": self.settings}
 
     @contextmanager
     def staging(self, header: Header) -> Iterator[Path]:
-        """Give a path at which to build the clip, and commit it if nothing is raised."""
+        """Build a clip aside, and put it into the store if the block raises nothing.
+
+        Args:
+            header: Of the clip.
+
+        Yields:
+            A free path, at which to create its array or group.
+
+        Raises:
+            InputError: Its id is no sound path, collides with other clips' folders, or belongs
+                to other footage.
+            EngageError: The store cannot be written.
+        """
         clip = header["clip"]
         if fault := id_fault(clip):
             raise InputError(header["source"], f"the clip id {clip!r} {fault}")
@@ -305,7 +430,7 @@ class StoreWriter:
         with files.writing(self.path):
             try:
                 yield new
-                self._before_change()
+                self._retire_results()
                 with files.locked(self._root.parent):
                     self._commit(new, header)
             finally:
@@ -313,26 +438,48 @@ class StoreWriter:
         self._remember(clip, header)
 
     def _commit(self, new: Path, header: Header) -> None:
+        """Rename a clip in. This goes by the disk, where other writers' clips are too."""
+        self._make_folders(header)
         target = self._root / header["clip"]
-        for parent in reversed(Path(header["clip"]).parents[:-1]):
-            attrs = read_attributes(self._root / parent)
-            if attrs is None:
-                group = self._temporary()
-                write_group(group, {})
-                files.publish(group, self._root / parent)
-            elif "clip" in attrs:
-                raise self._clash(header, f"lies inside the clip of {attrs['source']}")
-        held = read_attributes(target)
-        if held is not None and "clip" not in held and any(walk_clips(target)):
-            raise self._clash(header, "is the folder of other clips")
-        if held is not None:
-            if "clip" in held and not self.overwrite:
-                refuse_other_recording(held, header, self.path)
+        existing = read_attributes(target)
+        if is_clip(existing):
+            if not self.overwrite:
+                refuse_other_recording(existing, header, self.path)
+            self._discard(target)
+        elif existing is not None:
+            if any(walk_clips(target)):
+                raise self._clash(header, "is the folder of other clips")
             self._discard(target)
         files.publish(new, target)
         files.backdate(self._root)
+
+    def _make_folders(self, header: Header) -> None:
+        for folder in folders_above(header["clip"]):
+            existing = read_attributes(self._root / folder)
+            if is_clip(existing):
+                raise self._clash(header, f"lies inside the clip of {existing['source']}")
+            if existing is None:
+                group = self._temporary()
+                write_group(group, {})
+                files.publish(group, self._root / folder)
 
     def _clash(self, header: Header, cause: str) -> InputError:
         return InputError(
             header["source"], f"its id {header['clip']!r} {cause} in {self.path}. Rename one"
         )
+
+    def _retire_results(self) -> None:
+        """Remove the results beside the store, before its first change.
+
+        Call this without the folder's lock, which writing a file there takes.
+        """
+        if self._must_retire_results:
+            retire_results(self.path.parent, self._reporter)
+            self._must_retire_results = False
+
+    def _temporary(self) -> Path:
+        return self._scratch / uuid.uuid4().hex
+
+    def _discard(self, node: Path) -> None:
+        # Renamed first, so that a kill cannot leave half of it in view.
+        shutil.rmtree(node.replace(self._temporary()))

@@ -9,13 +9,20 @@ _ANY_BYTES = "iso-8859-1"
 
 
 def decode_text(data: bytes) -> str | None:
-    """Read UTF-8, UTF-16 or Windows-1252. Give None for anything that is none of them."""
+    """Read UTF-8, UTF-16 or Windows-1252.
+
+    Args:
+        data: A whole file.
+
+    Returns:
+        Its text without byte-order marks, or None if it is in none of these encodings.
+    """
     from bs4.dammit import UnicodeDammit
 
     if not data.removeprefix(BOM_UTF8):  # The library would log that it failed.
         return ""
-    found = UnicodeDammit(data, user_encodings=[*_ENCODINGS, _ANY_BYTES])
-    text = found.unicode_markup
-    if text is None or "\0" in text or found.original_encoding == _ANY_BYTES:
+    decoded = UnicodeDammit(data, user_encodings=[*_ENCODINGS, _ANY_BYTES])
+    text = decoded.unicode_markup
+    if text is None or "\0" in text or decoded.original_encoding == _ANY_BYTES:
         return None
     return text.replace("\ufeff", "")  # Files joined by `cat` keep their marks.

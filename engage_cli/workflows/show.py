@@ -2,101 +2,181 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
 from pathlib import Path
 
-from engage_cli.formats.common import Json, kind_of
+from engage_cli.formats.common import kind_of
 from engage_cli.formats.features import stores_in
-from engage_cli.formats.lines import read_lines
+from engage_cli.formats.line_checks import checked_line
+from engage_cli.formats.lines import unchecked_lines
 from engage_cli.formats.model_file import is_model, read_description
+from engage_cli.formats.schema.header import Header
 from engage_cli.formats.store import Store
 from engage_cli.runtime.errors import EngageError, clock, count, some
+from engage_cli.runtime.files import Paths, as_paths
+
+_NAME_WIDTH = 11
+_LABELS_SHOWN = 20
 
 
-def describe(path: Path, clips: bool = False) -> Iterator[str]:
-    """Yield the rows of a summary. With `clips`, a row for each clip follows."""
-    if is_model(path):
-        yield from _model(path, read_description(path))
-    elif path.is_dir():
-        streams = sorted(path.glob("*.jsonl"))
-        if not stores_in(path) and not streams:
-            raise EngageError(f"{path} holds no store and no lines. Give the output of a command.")
-        for stream in streams:
-            yield from describe(stream, clips)
-        for store in stores_in(path):
-            yield from _store(Store(store, allow_unfinished=True), clips)
-    else:
-        lines = read_lines([path])
-        first = next(lines)
-        yield f"{'stdin' if str(path) == '-' else path}: lines of {first['format']}"
-        yield from _summary(chain([first], lines), clips)
-        yield from _settings(first["settings"])
+@dataclass(frozen=True)
+class _ClipFacts:
+    """What is shown of a line, or of a clip in a store."""
+
+    clip: str
+    recording: str
+    seconds: float
+    size: list[int] | None
+    students: int | None
+    label: str | None
 
 
-def _row(name: str, value: object) -> str:
-    return f"  {name:<11} {value}"
+def describe(path: Paths, clips: bool = False) -> Iterator[str]:
+    """Summarise what engage wrote.
+
+    Args:
+        path: A store, a folder of features, a file of lines or a model, or many. "-" is stdin.
+        clips: Whether to add a row for each clip.
+
+    Yields:
+        The rows of the summary, without newlines.
+
+    Raises:
+        UsageError: A path does not exist.
+        EngageError: It holds nothing of engage's, or is newer or damaged.
+    """
+    for given in as_paths(path):
+        if is_model(given):
+            yield from _describe_model(given)
+        elif given.is_dir():
+            yield from _describe_folder(given, clips)
+        else:
+            yield from _describe_lines(given, clips)
 
 
-def _settings(settings: Json) -> Iterator[str]:
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            value = " ".join(
-                f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in value.items()
-            )
-        yield _row(name, value)
-
-
-def _store(store: Store, clips: bool) -> Iterator[str]:
-    held = store.clips()
-    yield f"{store.path}: store of {store.kind}"
-    if store.unfinished:
-        yield _row("unfinished", f"run the command that reads {some(store.unfinished)} again")
-    yield from _summary(held.values(), clips)
-    for clip, attrs in list(held.items())[:1]:
-        with store.reading(clip):
-            array = store.array(clip)
-        shape = ", ".join(f"{a} {n}" for a, n in zip(attrs["axes"], array.shape, strict=True))
-        yield _row("first clip", f"{clip}: {array.dtype} ({shape})")
-        yield _row("units", attrs["units"])
-    yield from _settings(store.settings)
-
-
-def _people(record: Json) -> int | None:
-    if kind_of(record) == "detections":
-        return max((len(frame["boxes"]) for frame in record["frames"]), default=0)
-    found = record.get("tracks", record.get("students"))
-    return None if found is None else len(found)
-
-
-def _summary(records: Iterable[Json], clips: bool) -> Iterator[str]:
-    rows, people, recordings, seconds = [], [], set(), 0.0
-    labels: Counter[str] = Counter()
-    for record in records:
-        recordings.add(record["recording"])
-        seconds += record["seconds"]
-        details = [f"{record['seconds']:g} s"]
-        details += ["{}x{}".format(*record["size"])] if record["size"] else []
-        if (number := _people(record)) is not None:
-            people.append(number)
-            details.append(count(number, "student"))
-        if record.get("label") is not None:
-            labels[record["label"]] += 1
-            details.append(record["label"])
-        rows.append(f"    {record['clip']}: {', '.join(details)}")
-    yield _row("clips", f"{len(rows)} from {count(len(recordings), 'recording')}, {clock(seconds)}")
-    if people:
-        mean = sum(people) / len(people)
-        yield _row("students", f"{min(people)} to {max(people)} a clip, {mean:.1f} on average")
-    if labels:
-        yield _row("labels", some((f"{name} {n}" for name, n in labels.most_common()), 20))
-    yield from rows if clips else ()
-
-
-def _model(path: Path, description: Json) -> Iterator[str]:
+def _describe_model(path: Path) -> Iterator[str]:
+    description = read_description(path)
     yield f"{path}: model of {description['format']}"
     yield _row("arch", description["arch"])
     yield _row("classes", ", ".join(description["classes"]))
     yield _row("inputs", ", ".join(description["inputs"]))
-    parts = {name: description[name] for name in ("recipe", "calibration", "training")}
-    yield from _settings({**parts, **description["settings"]})
+    yield _row("recipe", _setting_text(description["recipe"]))
+    yield _row("calibration", _setting_text(description["calibration"]))
+    yield _row("training", _setting_text(description["training"]))
+    yield from _settings_rows(description["settings"])
+
+
+def _describe_folder(folder: Path, list_clips: bool) -> Iterator[str]:
+    line_files = sorted(folder.glob("*.jsonl"))
+    stores = stores_in(folder)
+    if not stores and not line_files:
+        raise EngageError(f"{folder} holds no store and no lines. Give the output of a command.")
+    yield from describe(line_files, list_clips)
+    for store in stores:
+        yield from _describe_store(Store(store, allow_unfinished=True), list_clips)
+
+
+def _describe_lines(path: Path, list_clips: bool) -> Iterator[str]:
+    records = unchecked_lines(path)
+    first_record, where = next(records)
+    # Checking a line brings it to today's format, so its own is noted before.
+    written_format = first_record["format"] if kind_of(first_record) else None
+    first_line = checked_line(first_record, where)
+    name = "stdin" if str(path) == "-" else path
+    yield f"{name}: lines of {written_format}"
+
+    facts = [_facts_of(first_line)]
+    for record, where in records:
+        facts.append(_facts_of(checked_line(record, where)))
+    yield from _summary_rows(facts, list_clips)
+    yield from _settings_rows(first_line["settings"])
+
+
+def _describe_store(store: Store, list_clips: bool) -> Iterator[str]:
+    clips = store.clips()
+    yield f"{store.path}: store of {store.kind}"
+    if store.unfinished:
+        yield _row("unfinished", f"run the command that reads {some(store.unfinished)} again")
+    yield from _summary_rows([_facts_of(attrs) for attrs in clips.values()], list_clips)
+    if clips:
+        first_clip, attrs = next(iter(clips.items()))
+        with store.reading(first_clip):
+            array = store.array(first_clip)
+        axes = zip(attrs["axes"], array.shape, strict=True)
+        shape = ", ".join(f"{axis} {length}" for axis, length in axes)
+        yield _row("first clip", f"{first_clip}: {array.dtype} ({shape})")
+        yield _row("units", attrs["units"])
+    yield from _settings_rows(store.settings)
+
+
+def _facts_of(record: Header) -> _ClipFacts:
+    label = record.get("label")
+    return _ClipFacts(
+        clip=record["clip"],
+        recording=record["recording"],
+        seconds=record["seconds"],
+        size=record["size"],
+        students=_count_students(record),
+        label=None if label is None else str(label),
+    )
+
+
+def _count_students(record: Mapping[str, object]) -> int | None:
+    """Count the students of a record of any kind. Of detections, the fullest frame counts."""
+    frames = record.get("frames")
+    if kind_of(record) == "detections" and isinstance(frames, Iterable):
+        return max((len(frame["boxes"]) for frame in frames), default=0)
+    students = record.get("tracks", record.get("students"))
+    return len(students) if isinstance(students, Sized) else None
+
+
+def _summary_rows(clips: list[_ClipFacts], list_clips: bool) -> Iterator[str]:
+    recordings = count(len({clip.recording for clip in clips}), "recording")
+    length = clock(sum(clip.seconds for clip in clips))
+    yield _row("clips", f"{len(clips)} from {recordings}, {length}")
+
+    students = [clip.students for clip in clips if clip.students is not None]
+    if students:
+        mean = sum(students) / len(students)
+        yield _row("students", f"{min(students)} to {max(students)} a clip, {mean:.1f} on average")
+
+    labels = Counter(clip.label for clip in clips if clip.label is not None)
+    if labels:
+        tallies = [f"{label} {number}" for label, number in labels.most_common()]
+        yield _row("labels", some(tallies, _LABELS_SHOWN))
+
+    if list_clips:
+        yield from map(_clip_row, clips)
+
+
+def _clip_row(clip: _ClipFacts) -> str:
+    details = [f"{clip.seconds:g} s"]
+    if clip.size:
+        width, height = clip.size
+        details.append(f"{width}x{height}")
+    if clip.students is not None:
+        details.append(count(clip.students, "student"))
+    if clip.label is not None:
+        details.append(clip.label)
+    return f"    {clip.clip}: {', '.join(details)}"
+
+
+def _settings_rows(settings: Mapping[str, object]) -> Iterator[str]:
+    for name, value in settings.items():
+        yield _row(name, _setting_text(value))
+
+
+def _setting_text(value: object) -> str:
+    """Write a step's settings as key=value pairs, and a single value as it is."""
+    if not isinstance(value, dict):
+        return str(value)
+    pairs = []
+    for key, setting in value.items():
+        text = setting if isinstance(setting, str) else json.dumps(setting)
+        pairs.append(f"{key}={text}")
+    return " ".join(pairs)
+
+
+def _row(name: str, text: str) -> str:
+    return f"  {name:<{_NAME_WIDTH}} {text}"
