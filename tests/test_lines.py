@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,31 @@ from hypothesis import strategies as st
 from engage_cli.cli import manual
 from engage_cli.formats.common import id_fault
 from engage_cli.formats.features import Features
-from engage_cli.formats.lines import make_line, read_lines, write_lines
+from engage_cli.formats.lines import dumps, read_lines, start_line, write_lines
 from engage_cli.runtime import limits
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter
 
+
+def line_of(kind, header, settings, **fields):
+    return {**start_line(kind, header, settings), **fields}
+
+
 FRAME = {"t": 0, "boxes": [[1, 2, 30, 40]], "scores": [0.9]}
-GOOD = make_line("detections", header("a"), {}, frames=[FRAME, {**FRAME, "t": 1}])
+GOOD = line_of("detections", header("a"), {}, frames=[FRAME, {**FRAME, "t": 1}])
+TRACK = {"id": 1, "t": [0, 1], "boxes": [[1, 2, 30, 40]] * 2}
+GUESS = {"label": "low", "probabilities": {"low": 0.75, "high": 0.25}}
+BINS = {"histogram": {"actions": ["writing"], "gaze": []}}
+SHARES = {"id": 1, "seconds": 2, "actions": {"writing": 1}}
+SOUND = {
+    "detections": GOOD,
+    "tracks": line_of("tracks", header("a"), {}, tracks=[TRACK]),
+    "predictions": line_of("predictions", header("a"), {}, **GUESS, students=[{"id": 1}]),
+    "timeline": line_of("timeline", header("a"), {}, tracks=[{"id": 1}]),
+    "histogram": line_of("histogram", header("a"), BINS, students=[SHARES]),
+}
+"""The least that a line of each kind can hold."""
+STUDENTS = {"predictions": "students", "timeline": "tracks"}
 ROOT = Path(__file__).parents[1]
 
 
@@ -42,7 +62,7 @@ ids = st.text(min_size=1).filter(lambda clip: not id_fault(clip))
 @given(st.lists(st.tuples(ids, frames), min_size=1, max_size=3))
 def test_lines_survive_a_round_trip(tmp_path_factory, clips):
     path = tmp_path_factory.mktemp("lines") / "d.jsonl"
-    lines = [make_line("detections", header(clip), {}, frames=own) for clip, own in clips]
+    lines = [line_of("detections", header(clip), {}, frames=detected) for clip, detected in clips]
     write_lines(lines, path, "detections")
     assert list(read_lines([path], "detections")) == lines
     assert len(path.read_text().splitlines()) == len(lines)
@@ -84,14 +104,131 @@ def test_a_bad_line_is_an_error_with_its_number(engage, bad, cause):
     assert not Path("tracks.jsonl").exists()
 
 
+def read_back(folder, line):
+    path = folder / "lines.jsonl"
+    path.write_text(json.dumps(line) + "\n")
+    (read,) = read_lines(path)
+    return read
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "cause"),
+    [
+        ("detections", {"size": None}, "size is null"),
+        ("detections", {"size": [0, 64]}, "size[0]: expected `float` > 0"),
+        ("detections", {"start": -1}, "start: expected `float` >= 0"),
+        ("detections", {"frames": [{**FRAME, "boxes": [[9, 2, 3, 40]]}]}, "with an area"),
+        ("detections", {"frames": [{**FRAME, "scores": []}]}, "a score for each box"),
+        ("detections", {"frames": [{**FRAME, "appearance": [[1], [2]]}]}, "an appearance for each"),
+        (
+            "detections",
+            {"frames": [{**FRAME, "t": n, "appearance": [[0.5] * n]} for n in (1, 2)]},
+            "differ in length",
+        ),
+        ("tracks", {"times": [1, 0]}, "t must increase"),
+        ("tracks", {"tracks": [{**TRACK, "t": [1, 1]}]}, "t must increase"),
+        ("tracks", {"tracks": [{**TRACK, "t": [0]}]}, "a box for each t"),
+        ("tracks", {"tracks": [{**TRACK, "t": [], "boxes": []}]}, "tracks[0].t: expected"),
+        ("tracks", {"tracks": [{**TRACK, "id": "1"}]}, "tracks[0].id: expected `int`"),
+        ("predictions", {"label": "mid"}, "label is no class"),
+        ("predictions", {"students": [{"id": 1.5}]}, "students[0].id: expected"),
+        ("predictions", {"students": [{"id": 1, **GUESS, "label": "mid"}]}, "label is no class"),
+        (
+            "predictions",
+            {"students": [{"id": 1, "segments": [{"seconds": 1, "label": "mid"}]}]},
+            "label is no class",
+        ),
+        ("predictions", {"adjusted_probabilities": {"low": 1}}, "other classes than probabilities"),
+        ("predictions", {"scale": {"low": 0}}, "scale lacks a class"),
+        ("predictions", {"scale": {"low": 0, "high": 2}}, "expected `float` <= 1"),
+        ("timeline", {"level": 0.5}, "a level needs probabilities"),
+        ("timeline", {"movement": float("inf")}, "movement: expected a finite number"),
+        ("timeline", {"tracks": [{"id": 1, "seat": [5, 5, 5, 9]}]}, "with an area"),
+        ("histogram", {"settings": {}}, "settings.histogram: expected `object`"),
+        ("histogram", {"students": [{**SHARES, "actions": {}}]}, "a student lacks an action"),
+    ],
+)
+def test_a_line_whose_fields_do_not_fit_is_refused(tmp_path, kind, fields, cause):
+    with pytest.raises(EngageError, match="line 1 is malformed") as refusal:
+        read_back(tmp_path, {**SOUND[kind], **fields})
+    assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("kind", SOUND)
+def test_another_tool_may_leave_out_the_recording_and_the_footage(tmp_path, kind):
+    line = {**SOUND[kind], "clip": "day/a@000010", "start": 10, "seconds": 2, "note": "kept"}
+    del line["recording"], line["footage"]
+    assert read_back(tmp_path, line) == {**line, "recording": "day/a", "footage": None}
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("detections", {"size": [96.0, 64.0]}),
+        ("detections", {"frames": [{**FRAME, "scores": [1], "appearance": None}]}),
+        ("detections", {"frames": [{**FRAME, "appearance": []}]}),
+        ("tracks", {"tracks": [{**TRACK, "observed": [1, 0]}]}),
+        ("tracks", {"tracks": [{**TRACK, "observed": None}]}),
+        ("predictions", {"probabilities": {"low": 1, "high": 0}, "unfamiliar": 0, "size": None}),
+        ("predictions", {"students": [{"id": 1.0}], "fold": "A", "truth": 2, "group": None}),
+        ("timeline", {"camera": None, "tracks": [{"id": 1, "view": 0.0, "joined": [1.0]}]}),
+    ],
+)
+def test_another_tool_may_write_values_in_its_own_way(tmp_path, kind, fields):
+    line = {**SOUND[kind], **fields}
+    assert read_back(tmp_path, line) == line
+
+
 def test_histograms_from_another_tool_need_no_footage(tmp_path):
-    bins = {"histogram": {"actions": ["writing"], "gaze": []}}
-    students = [{"id": 1, "seconds": 2, "actions": {"writing": 1}}]
-    line = make_line("histogram", header("a"), bins, students=students)
-    del line["footage"]
-    (tmp_path / "h.jsonl").write_text(json.dumps(line))
-    features = Features([tmp_path / "h.jsonl"], Reporter(), ["histogram"])
+    (tmp_path / "h.jsonl").write_text(dumps({**SOUND["histogram"], "footage": None}))
+    features = Features(tmp_path / "h.jsonl", Reporter(), ["histogram"])
     assert features.read("a")["histogram"].data.tolist() == [[1]]
+
+
+@pytest.mark.parametrize("kind", STUDENTS)
+def test_the_attention_of_version_1_is_read_as_weight(tmp_path, kind):
+    students = [{"id": 1, "attention": 0.25}, {"id": 2, "attention": None}, {"id": 3}]
+    old = {**SOUND[kind], "format": f"engage.{kind}/1", STUDENTS[kind]: students}
+    assert read_back(tmp_path, old) == {
+        **old,
+        "format": f"engage.{kind}/2",
+        STUDENTS[kind]: [{"id": 1, "weight": 0.25}, {"id": 2, "weight": None}, {"id": 3}],
+    }
+    assert json.loads((tmp_path / "lines.jsonl").read_text()) == old
+
+
+@pytest.mark.parametrize("kind", STUDENTS)
+def test_a_malformed_line_of_version_1_is_refused_like_any_other(tmp_path, kind):
+    for students in (3, [3], [{"id": 1, "attention": "high"}]):
+        old = {**SOUND[kind], "format": f"engage.{kind}/1", STUDENTS[kind]: students}
+        with pytest.raises(EngageError, match=f"is malformed: {STUDENTS[kind]}"):
+            read_back(tmp_path, old)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("predictions", "dualengage.jsonl"), ("timeline", "lesson/timeline.jsonl")]
+)
+def test_the_released_lines_have_their_attention_as_weight(data, tmp_path, kind, name):
+    with tarfile.open(data / "released-0.1.0.tar.gz") as archive:
+        archive.extract(f"study/{name}", tmp_path, filter="data")
+    path = tmp_path / "study" / name
+    old_lines = [json.loads(text) for text in path.read_text().splitlines()]
+    attention = [student["attention"] for line in old_lines for student in line[STUDENTS[kind]]]
+    students = [student for line in read_lines(path, kind) for student in line[STUDENTS[kind]]]
+    assert any(attention) and [student["weight"] for student in students] == attention
+    assert not any("attention" in student for student in students)
+
+
+@pytest.mark.parametrize("kind", STUDENTS)
+def test_version_3_is_refused(tmp_path, kind):
+    with pytest.raises(EngageError, match=f"{kind}/3, newer than the engage.{kind}/2 .* Upgrade"):
+        read_back(tmp_path, {**SOUND[kind], "format": f"engage.{kind}/3"})
+
+
+@pytest.mark.parametrize("written", ["engage.timeline/1", "engage.timeline/2"])
+def test_show_gives_the_version_that_the_file_has(engage, written):
+    Path("t.jsonl").write_text(dumps({**SOUND["timeline"], "format": written}))
+    assert engage("show", "t.jsonl").out.splitlines()[0] == f"t.jsonl: lines of {written}"
 
 
 def test_an_endless_line_is_refused(engage, monkeypatch):

@@ -1,14 +1,30 @@
 """Each kind of JSONL line. docs/formats.md and docs/lessons.md say what the fields mean."""
 
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
 from engage_cli.formats.schema.header import Fingerprint, Header, RecordedSettings
-from engage_cli.formats.schema.values import Box, FrameSize, Number, Probabilities, Scale
+from engage_cli.formats.schema.values import (
+    Box,
+    Flag,
+    FrameSize,
+    Number,
+    Probabilities,
+    Scale,
+    Whole,
+)
 from engage_cli.runtime import limits
 
 _A_ROOMFUL = Meta(max_length=limits.STUDENTS)
+
+# cv adds these for its own reports. Other tools may use the same names for values of their own.
+if TYPE_CHECKING:
+    _FoldNumber = int
+    _Name = str
+else:
+    _FoldNumber = Any
+    _Name = Any
 
 
 class Line(Header):
@@ -48,7 +64,7 @@ class Track(TypedDict):
     id: int
     t: Annotated[list[Number], Meta(min_length=1)]
     boxes: list[Box]
-    observed: NotRequired[list[bool]]
+    observed: NotRequired[list[Flag] | None]
     """False where a box was filled in between two detections."""
 
 
@@ -78,7 +94,7 @@ class Segment(TypedDict):
 
 
 class StudentPrediction(Guess):
-    id: int
+    id: Whole
     weight: NotRequired[Number | None]
     """The student's share in the clip's prediction. It says nothing of how attentive they are."""
     segments: NotRequired[list[Segment]]
@@ -94,12 +110,12 @@ class PredictionsLine(Line, Guess):
     scale: NotRequired[Scale]
     gate: NotRequired[Gate | None]
     novelty: NotRequired[Number | None]
-    unfamiliar: NotRequired[bool | None]
+    unfamiliar: NotRequired[Flag | None]
     # The rest is from cv.
-    fold: NotRequired[int]
-    truth: NotRequired[str]
-    group: NotRequired[str]
-    track: NotRequired[int]
+    fold: NotRequired[_FoldNumber]
+    truth: NotRequired[_Name]
+    group: NotRequired[_Name]
+    track: NotRequired[Whole]
     lesson: NotRequired[str]
     camera: NotRequired[Any]
     """The name from a table of recordings."""
@@ -130,10 +146,10 @@ class Level(TypedDict, total=False):
 
 class TimelineStudent(Measures, Level):
     id: int
-    joined: NotRequired[list[int]]
+    joined: NotRequired[list[Whole]]
     """The student's tracks in this window."""
     box: NotRequired[Box]
-    view: NotRequired[int | None]
+    view: NotRequired[Whole | None]
     seat: NotRequired[Box | None]
     seen: NotRequired[Number | None]
     weight: NotRequired[Number | None]
@@ -141,15 +157,15 @@ class TimelineStudent(Measures, Level):
 
 class TimelineLine(Line, Measures, Level):
     tracks: Annotated[list[TimelineStudent], _A_ROOMFUL]
-    windows: NotRequired[int]
+    windows: NotRequired[Whole]
     """How many lines the recording has, so that a reader can tell a part from the whole."""
     people: NotRequired[Number | None]
-    camera: NotRequired[str]
+    camera: NotRequired[str | None]
     """still, moving, cut or frozen."""
     measured: NotRequired[Number | None]
     scale: NotRequired[Scale]
     gate: NotRequired[Gate | None]
-    unfamiliar: NotRequired[bool | None]
+    unfamiliar: NotRequired[Flag | None]
 
 
 class StudentHistogram(TypedDict):

@@ -15,11 +15,16 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Box = Annotated[list[Number], Meta(min_length=4, max_length=4)]
 """x1, y1, x2, y2."""
 
-# Whole numbers, which other tools may write as 640.0.
+# The code is checked by the type that engage writes. Other tools may write a whole number as
+# 640.0, and a flag as 0 or 1, and the code works with those too.
 if TYPE_CHECKING:
     _Pixels = int
+    Whole = int
+    Flag = bool
 else:
     _Pixels = Positive
+    Whole = Annotated[float, Meta(multiple_of=1)]
+    Flag = bool | Annotated[int, Meta(ge=0, le=1)]
 
 FrameSize = Annotated[list[_Pixels], Meta(min_length=2, max_length=2)]
 """Width and height, in pixels."""
