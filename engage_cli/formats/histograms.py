@@ -6,7 +6,7 @@ import numpy as np
 
 from engage_cli.formats.common import differences
 from engage_cli.formats.lines import first_kind, read_lines
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.lines import HistogramLine
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry
@@ -85,8 +85,11 @@ class Histograms:
 
 
 def _attributes(line: HistogramLine) -> ClipAttributes:
-    return {
-        **line,
-        "students": [student["id"] for student in line["students"]],
-        "prominence": [student["seconds"] for student in line["students"]],
-    }
+    attrs = start_attributes(line)
+    attrs["format"] = line["format"]
+    attrs["settings"] = line["settings"]
+    attrs["students"] = [student["id"] for student in line["students"]]
+    attrs["prominence"] = [student["seconds"] for student in line["students"]]
+    if "fingerprint" in line:
+        attrs["fingerprint"] = line["fingerprint"]
+    return attrs

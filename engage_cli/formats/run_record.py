@@ -115,10 +115,13 @@ def _from_timeline(path: Path) -> RunRecord | None:
     for line in read_lines(path, "timeline"):
         footage[line["recording"]] = original_of(line["footage"] or "")
         settings = line["settings"]
-    flags = settings.get("measure", {"exclude": [], "target": "auto"})
-    target = flags.get("target")
+    exclude: list[str] = []
+    target = None
+    if "measure" in settings:
+        exclude = settings["measure"].get("exclude", [])
+        target = settings["measure"].get("target")
     return RunRecord(
-        exclude=flags.get("exclude", []),
+        exclude=exclude,
         target=None if target == "auto" else target,
         footage=footage,
         tracking=tracking_of(settings),

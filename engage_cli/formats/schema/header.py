@@ -17,6 +17,8 @@ _SAME_MOMENT = 0.01
 
 
 class Header(TypedDict):
+    """Which footage a line or an array is about, and which part of it."""
+
     clip: str
     recording: str
     source: str
@@ -30,6 +32,8 @@ class Header(TypedDict):
 
 
 class Fingerprint(TypedDict):
+    """What a clip looks like, by which its copies and overlaps are found."""
+
     thumbnails: str
     """As `formats/fingerprint.py` packs them."""
     rate: float
@@ -58,6 +62,8 @@ class ClipHeader(Header, total=False):
 
 
 class CameraStep(TypedDict):
+    """How the camera moves at one step."""
+
     step: int
     motion: list[list[float]]
     """(3, 2): takes x, y and 1 to the camera's velocity there, in pixels a second."""
@@ -97,8 +103,27 @@ class ClipAttributes(ClipHeader, total=False):
 
 
 def header_of(record: Header) -> Header:
-    """Copy the header out of a line, or out of a clip's attributes."""
-    return Header(
+    """Copy the header out of a record.
+
+    Args:
+        record: A line, or a clip's attributes.
+
+    Returns:
+        The seven fields of `Header`, and no others.
+    """
+    return start_attributes(record)
+
+
+def start_attributes(record: Header) -> ClipAttributes:
+    """Begin a clip's attributes, as in `{**start_attributes(header), "axes": axes}`.
+
+    Args:
+        record: A header, a line, or the clip's attributes in another store.
+
+    Returns:
+        A copy of its header, typed so that any other attribute may be added.
+    """
+    return ClipAttributes(
         clip=record["clip"],
         recording=record["recording"],
         source=record["source"],
@@ -112,6 +137,12 @@ def header_of(record: Header) -> Header:
 def frame_size(header: Header) -> list[int]:
     """Give the width and height of the clip's pictures.
 
+    Args:
+        header: Of the clip.
+
+    Returns:
+        Both, in pixels.
+
     Raises:
         InputError: The clip is an import, which has none.
     """
@@ -121,7 +152,15 @@ def frame_size(header: Header) -> list[int]:
 
 
 def is_next_window(before: Header, after: Header) -> bool:
-    """Say whether `after` begins where `before` ends, in the same footage."""
+    """Say whether one clip directly follows another.
+
+    Args:
+        before: The earlier clip.
+        after: The later one.
+
+    Returns:
+        Whether `after` begins where `before` ends, in the same footage.
+    """
     same_footage = all(
         before[key] == after[key] for key in ("recording", "source", "footage", "size")
     )

@@ -28,6 +28,8 @@ else:
 
 
 class Line(Header):
+    """What every line has."""
+
     format: str
     settings: RecordedSettings
 
@@ -42,6 +44,8 @@ class Original(TypedDict):
 
 
 class ManifestLine(Line, total=False):
+    """What `normalize` made of one recording."""
+
     output: str
     rate: float
     frames: int
@@ -50,6 +54,8 @@ class ManifestLine(Line, total=False):
 
 
 class DetectedFrame(TypedDict):
+    """The people in one frame, at `t` seconds from the clip's start."""
+
     t: Number
     boxes: Annotated[list[Box], _A_ROOMFUL]
     scores: list[Number]
@@ -57,10 +63,14 @@ class DetectedFrame(TypedDict):
 
 
 class DetectionsLine(Line):
+    """The frames of a clip that the detector saw."""
+
     frames: list[DetectedFrame]
 
 
 class Track(TypedDict):
+    """One person's boxes in a clip, at `t` seconds from its start."""
+
     id: int
     t: Annotated[list[Number], Meta(min_length=1)]
     boxes: list[Box]
@@ -69,6 +79,8 @@ class Track(TypedDict):
 
 
 class TracksLine(Line):
+    """The people of one clip."""
+
     tracks: Annotated[list[Track], _A_ROOMFUL]
     times: NotRequired[list[Number]]
     """The frames that the detector saw."""
@@ -88,12 +100,16 @@ class Guess(TypedDict, total=False):
 
 
 class Segment(TypedDict):
+    """A stretch of a student's track that has one label."""
+
     t: NotRequired[Number]
     seconds: Number
     label: str
 
 
 class StudentPrediction(Guess):
+    """One student's part in a prediction."""
+
     id: Whole
     weight: NotRequired[Number | None]
     """The student's share in the clip's prediction. It says nothing of how attentive they are."""
@@ -101,11 +117,15 @@ class StudentPrediction(Guess):
 
 
 class Gate(TypedDict):
+    """How much of each stream DualEngage used."""
+
     motion: Number
     scene: Number
 
 
 class PredictionsLine(Line, Guess):
+    """What a model says of one clip."""
+
     students: list[StudentPrediction]
     scale: NotRequired[Scale]
     gate: NotRequired[Gate | None]
@@ -145,6 +165,8 @@ class Level(TypedDict, total=False):
 
 
 class TimelineStudent(Measures, Level):
+    """One student in one window."""
+
     id: int
     joined: NotRequired[list[Whole]]
     """The student's tracks in this window."""
@@ -156,6 +178,8 @@ class TimelineStudent(Measures, Level):
 
 
 class TimelineLine(Line, Measures, Level):
+    """The class and its students in one window."""
+
     tracks: Annotated[list[TimelineStudent], _A_ROOMFUL]
     windows: NotRequired[Whole]
     """How many lines the recording has, so that a reader can tell a part from the whole."""
@@ -169,6 +193,8 @@ class TimelineLine(Line, Measures, Level):
 
 
 class StudentHistogram(TypedDict):
+    """The share of one student's time that each action and gaze takes."""
+
     id: int
     seconds: Number
     actions: dict[str, Number]
@@ -176,6 +202,8 @@ class StudentHistogram(TypedDict):
 
 
 class HistogramLine(Line):
+    """What each student did in one window."""
+
     students: list[StudentHistogram]
     fingerprint: NotRequired[Fingerprint]
 

@@ -15,11 +15,15 @@ class Calibration(TypedDict, total=False):
 
 
 class Adapted(TypedDict):
+    """How `adapt` fitted a model to other rooms, and to how many of their clips."""
+
     method: str
     clips: int
 
 
 class Training(TypedDict):
+    """What a model was trained on, and how."""
+
     clips: int
     seconds: float
     """The median length of a training clip."""
@@ -33,6 +37,8 @@ class Training(TypedDict):
 
 
 class ModelDescription(TypedDict):
+    """All that is needed to rebuild a model around its weights. 0.1.0 wrote no scale or shares."""
+
     format: NotRequired[str]
     arch: str
     classes: list[str]

@@ -28,11 +28,15 @@ class StepSettings(TypedDict):
 
 
 class NormalizeSettings(TypedDict):
+    """Of `normalize`. None keeps what the original has."""
+
     rate: Rate | None
     size: Side | None
 
 
 class DetectSettings(StepSettings):
+    """Of `detect`."""
+
     model: str
     rate: Rate
     size: Side
@@ -42,6 +46,8 @@ class DetectSettings(StepSettings):
 
 
 class TrackSettings(TypedDict):
+    """Of `track`."""
+
     start_score: Share
     n_init: Annotated[int, Meta(ge=1, le=1000)]
     confirm_after: Seconds | None
@@ -52,18 +58,24 @@ class TrackSettings(TypedDict):
 
 
 class FlowSettings(StepSettings):
+    """Of `flow`."""
+
     method: Literal["lucas-kanade", "raft", "raft-small"]
     rate: Rate
     size: Side
 
 
 class TubesSettings(TypedDict):
+    """Of `tubes`."""
+
     tokens: Literal["grid", "mean"]
     grid: Annotated[int, Meta(ge=1, le=16)]
     full: bool
 
 
 class SceneSettings(StepSettings):
+    """Of `embed-scene`."""
+
     model: str
     frames: Annotated[int, Meta(ge=1, le=1000)]
     size: Side
@@ -76,20 +88,28 @@ class TrackStepSettings(StepSettings):
 
 
 class PoseSettings(TrackStepSettings):
+    """Of `pose`."""
+
     model: Literal["blazepose", "keypoint-rcnn"]
 
 
 class CropsSettings(TrackStepSettings):
+    """Of `crops`."""
+
     of: Literal["person", "face"]
     size: Side
 
 
 class ImportSettings(TypedDict):
+    """Of `import`."""
+
     imported: str
     """The tool or model that the values come from."""
 
 
 class MeasureSettings(TypedDict):
+    """Of `measure`: its `--exclude` and `--target`."""
+
     exclude: list[str]
     target: str
 
