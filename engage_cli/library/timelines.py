@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+import msgspec
 import pandas as pd
 
 from engage_cli.formats import timeline_table
@@ -93,10 +94,9 @@ def _by_student(lines: Sequence[TimelineLine]) -> pd.DataFrame:
     for line in lines:
         common = start_line("timeline", line, line["settings"])
         for student in line["tracks"]:
-            window: TimelineLine = {**common, "tracks": []}
-            window.update(student)
             students.append(student)
-            as_windows.append(window)
+            # This keeps only the fields that a window has too.
+            as_windows.append(msgspec.convert({**common, **student, "tracks": []}, TimelineLine))
 
     frame = _by_window(as_windows)
     _insert_after(frame, "end", "student", (student["id"] for student in students))
