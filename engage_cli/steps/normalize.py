@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.lines import ManifestLine
+from engage_cli.formats.schema.origin import Resampling
 from engage_cli.formats.schema.settings import GivenSettings, Settings
 from engage_cli.runner.decoding import Task
 from engage_cli.runner.items import Headway, Item, Portion, Problem, Result
@@ -58,7 +59,7 @@ def _convert(
     recording: Recording, copies: Output, settings: Settings
 ) -> Iterator[Item[ManifestLine]]:
     """Copy a recording unless that is done. Its progress and damage come before its line."""
-    origin = copies.finished(recording)
+    origin: Resampling | None = copies.finished(recording)
     if origin is None:
         resampled = Resampled(recording, settings)
         yield from _write(resampled, copies)

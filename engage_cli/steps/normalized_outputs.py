@@ -11,10 +11,10 @@ from typing import Protocol
 
 import numpy as np
 
-from engage_cli.formats.common import Json as Origin
 from engage_cli.formats.common import differences, format_name, other_settings
 from engage_cli.formats.extensions import FOLDER, check_extension
 from engage_cli.formats.footage import has_moved, refuse_other_recording
+from engage_cli.formats.schema.origin import Origin
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import read_attributes
 from engage_cli.formats.store_nodes import create_array
@@ -24,7 +24,7 @@ from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.video.encode import pixel_format, write_mp4
 from engage_cli.video.find import UNFINISHED
-from engage_cli.video.origin import append_origin, read_origin
+from engage_cli.video.origin import append_origin, checked_origin, read_origin
 from engage_cli.video.recording import Recording
 from engage_cli.video.resample import Resampled
 
@@ -225,7 +225,9 @@ class _FrameStore:
         self._store.claim(recording.header)
         if not self._store.has(recording.header):
             return None
-        return read_attributes(self.path(recording.id))
+        path = self.path(recording.id)
+        attributes = read_attributes(path)
+        return checked_origin(attributes, path) if attributes else None
 
     def write(self, resampled: Resampled) -> Iterator[None]:
         width, height = resampled.size
@@ -241,4 +243,4 @@ class _FrameStore:
                     "units": "sRGB, 0 to 255",
                 }
             )
-            array.update_attributes({**attributes})
+            array.update_attributes(attributes)
