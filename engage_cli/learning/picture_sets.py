@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry, Reel, square
 from engage_cli.runner.fingerprint import FingerprintStep
@@ -198,9 +198,9 @@ class VideoClips:
         self._clips: dict[str, Clip] = {}
         self._attributes: dict[str, ClipAttributes] = {}
         for clip, results in runner.run([FingerprintStep()], self.settings):
-            fingerprint = results[FingerprintStep.name]
             self._clips[clip.id] = clip
-            self._attributes[clip.id] = {**clip.header, "fingerprint": fingerprint}
+            self._attributes[clip.id] = start_attributes(clip.header)
+            self._attributes[clip.id]["fingerprint"] = results[FingerprintStep.name]
 
     def clips(self) -> dict[str, ClipAttributes]:
         """List the sound clips.

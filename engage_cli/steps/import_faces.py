@@ -9,7 +9,7 @@ import numpy as np
 
 from engage_cli.formats import cues
 from engage_cli.formats.openface import ACTION_UNITS, read_openface
-from engage_cli.formats.schema.header import ClipAttributes, Header
+from engage_cli.formats.schema.header import ClipAttributes, Header, start_attributes
 from engage_cli.formats.store import Entry
 from engage_cli.measures.head_pose import gaze_angles
 from engage_cli.runtime import limits
@@ -102,7 +102,7 @@ def _entry(rows: _Rows, header: Header, path: Path) -> Entry:
     data[student_of_row, step_of_row] = rows.values
     found_share = data[..., _CHANNELS.index(cues.FOUND)].mean(1)
     attrs: ClipAttributes = {
-        **header,
+        **start_attributes(header),
         "axes": ["student", "step", "channel"],
         "units": "OpenFace's",
         "channels": list(_CHANNELS),

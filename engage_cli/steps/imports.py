@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS
-from engage_cli.formats.schema.header import ClipAttributes, Header
+from engage_cli.formats.schema.header import ClipAttributes, Header, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
@@ -145,7 +145,7 @@ def _embedding_entry(path: Path, header: Header) -> Entry:
     if array.ndim != 2 or not array.size or not np.isfinite(array).all():
         raise InputError(path, f"must be finite, as (features) or (steps, features): {array.shape}")
     attrs: ClipAttributes = {
-        **header,
+        **start_attributes(header),
         "axes": ["student", "step", "channel"],
         "units": "as imported",
         "students": [1],

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 
-from engage_cli.formats.schema.header import header_of
+from engage_cli.formats.schema.header import start_attributes
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry
@@ -54,7 +54,8 @@ class TrackPass:
         entries: dict[str, Entry] = {}
         for step in self.steps:
             entry: Entry = results[step.name]
-            entry.attrs.update({**header_of(line), "basis": basis_of(line)})
+            entry.attrs.update(start_attributes(line))
+            entry.attrs["basis"] = basis_of(line)
             entries[step.name] = entry
         return entries
 

@@ -14,7 +14,7 @@ from engage_cli.evaluation.overlap import recover_groups
 from engage_cli.evaluation.shortcuts import Shortcut, shortcuts
 from engage_cli.formats.common import format_name
 from engage_cli.formats.features import Features, is_features
-from engage_cli.formats.schema.header import ClipHeader
+from engage_cli.formats.schema.header import ClipHeader, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.learning.study import Design, Study, with_lessons
 from engage_cli.runtime.arrays import Rows
@@ -151,7 +151,8 @@ def _read_headers(
 
         runner = Runner("audit", paths, options)
         for clip, results in runner.run([FingerprintStep()], runner.settings(settings)):
-            headers[clip.id] = {**clip.header, "fingerprint": results[FingerprintStep.name]}
+            headers[clip.id] = start_attributes(clip.header)
+            headers[clip.id]["fingerprint"] = results[FingerprintStep.name]
     return {clip: headers[clip] for clip in sorted(headers)}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from engage_cli.formats.common import original_of
 from engage_cli.formats.features import TRACKS, Features, is_features
 from engage_cli.formats.lines import read_lines
-from engage_cli.formats.schema.header import ClipHeader, Header, frame_size
+from engage_cli.formats.schema.header import ClipHeader, Header, frame_size, start_attributes
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.labels.assign import track_headers
 from engage_cli.runner.decoding import Task, ready
@@ -136,7 +136,7 @@ class Windows:
             for item in runner.work(plan, depth=NEVER_WAIT):
                 if isinstance(item, Result):
                     clip = item.value
-                    headers[clip.id] = {**clip.header}
+                    headers[clip.id] = start_attributes(clip.header)
                     self._videos_by_id[clip.recording.id] = clip.recording.found
                     self._opened[clip.recording.path] = clip.recording
                 elif isinstance(item, Problem):
