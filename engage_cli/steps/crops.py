@@ -6,7 +6,7 @@ import numpy as np
 
 from engage_cli.backbones.face_mesh import FaceMesh
 from engage_cli.backbones.litert import Person, Region
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import CropsSettings
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Mask
@@ -55,10 +55,11 @@ class CropsStep(TrackStep):
         return person.crop(face_region._replace(angle=0.0), self._side), None
 
     def finish(self, clip: Clip, found: Floats, boxes: Floats, present: Mask) -> Entry:
+        has_picture = np.asarray(found.any((2, 3, 4)))
         attributes: ClipAttributes = {
-            **clip.header,
+            **start_attributes(clip.header),
             "axes": ["student", "frame", "y", "x", "rgb"],
             "units": "8-bit colour; black where `found` is false",
-            "found": found.any((2, 3, 4)).tolist(),
+            "found": has_picture.tolist(),
         }
         return Entry(attributes, found)

@@ -7,7 +7,7 @@ import numpy as np
 from engage_cli.backbones.face_mesh import BLENDSHAPES, COARSE, FaceMesh
 from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats import cues
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import TrackStepSettings
 from engage_cli.formats.store import Entry
 from engage_cli.measures.head_pose import eye_gaze, solve_pnp
@@ -116,7 +116,7 @@ class FaceStep(TrackStep):
         values = np.zeros((*present.shape, len(_FACE_CHANNELS)), np.float32)
         values[has_face] = self.describe(found[has_face], clip.size)
         attributes: ClipAttributes = {
-            **clip.header,
+            **start_attributes(clip.header),
             "axes": ["student", "step", "channel"],
             "units": "radians, mm from the camera, blendshapes from 0 to 1, frame pixels",
             "channels": CHANNELS,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from engage_cli.backbones.lucas_kanade import LucasKanade
 from engage_cli.formats.masks import pack_mask
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import FlowSettings, GivenSettings
 from engage_cli.formats.store import Entry
 from engage_cli.motion.camera import CELL
@@ -202,7 +202,7 @@ class FlowStep:
         motion[plan.gaps] = 0
 
         attributes: ClipAttributes = {
-            **clip.header,
+            **start_attributes(clip.header),
             "axes": ["step", "uv", "y", "x"],
             "units": units,
             "rate": rate,

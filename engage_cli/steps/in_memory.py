@@ -25,6 +25,7 @@ from engage_cli.tracking.deep_sort import DeepSort
 from engage_cli.tracking.follow import follow
 from engage_cli.video.find import Source
 from engage_cli.video.in_memory import GivenFrames, checked_fps, source_in_memory
+from engage_cli.video.timeline import LEAST_FRAMES
 
 NO_TRACK = -1
 """The id of a box that belongs to no track."""
@@ -98,7 +99,7 @@ def flow_frames(
         InputError: The frames are too far apart to fill a window.
     """
     source = source_in_memory(frames, fps)
-    if len(source.pictures) < 2:
+    if len(source.pictures) < LEAST_FRAMES:
         raise UsageError("Flow needs at least two frames, of shape (frames, height, width, 3).")
     from engage_cli.steps.flow import FlowStep
 
@@ -179,8 +180,9 @@ def _ids_of(
     # Several ids, since a frame may hold the same box twice.
     ids_by_sighting: dict[tuple[float, ...], deque[int]] = defaultdict(deque)
     for track in tracks:
-        for t, box, observed in zip(track["t"], track["boxes"], track["observed"], strict=True):
-            if observed:
+        observed = track["observed"] or [True] * len(track["t"])
+        for t, box, is_observed in zip(track["t"], track["boxes"], observed, strict=True):
+            if is_observed:
                 ids_by_sighting[(t, *box)].append(track["id"])
 
     frame_ids = []

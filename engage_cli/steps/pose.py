@@ -8,7 +8,7 @@ import numpy as np
 from engage_cli.backbones.blazepose import BlazePose
 from engage_cli.backbones.litert import Person, Region
 from engage_cli.formats import cues
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import PoseSettings
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Mask
@@ -75,7 +75,7 @@ class PoseStep(TrackStep):
         values = keypoints.reshape(*present.shape, len(cues.POSE))
         has_pose = values.any(2)
         attributes: ClipAttributes = {
-            **clip.header,
+            **start_attributes(clip.header),
             "axes": ["student", "step", "channel"],
             "units": "frame pixels, and confidences from 0 to 1",
             "channels": [*cues.POSE, *cues.LAST],

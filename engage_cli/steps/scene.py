@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from engage_cli.backbones.scene import CELL, ImageEncoder, SceneEncoder, VideoEncoder
-from engage_cli.formats.schema.header import ClipAttributes
+from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings, SceneSettings
 from engage_cli.formats.store import Entry
 from engage_cli.runner.runner import Runner
@@ -113,7 +113,7 @@ class SceneStep:
             width, height = frames.view.size
             grid = [height // CELL, width // CELL]
         attributes: ClipAttributes = {
-            **clip.header,
+            **start_attributes(clip.header),
             "axes": ["frame", "token", "feature"],
             "units": "token 0 is the whole picture; the rest are the grid's cells, row by row",
             "times": times,

@@ -92,11 +92,10 @@ def _checked(given: object, name: str, stacked: bool) -> Picture:
         raise UsageError(f"{name} has dtype {array.dtype}. {_WANTED}, from 0 to 255.")
     allowed_axes = (_PICTURE_AXES, _PICTURE_AXES + 1) if stacked else (_PICTURE_AXES,)
     if array.ndim not in allowed_axes or array.shape[-1] != _RGB:
-        channels_first = array.ndim in allowed_axes and array.shape[-3] == _RGB
-        hint = ", with the colour last, as np.moveaxis(frames, -3, -1) puts it"
-        raise UsageError(
-            f"{name} has shape {array.shape}. {_WANTED}{hint if channels_first else ''}."
-        )
+        hint = ""
+        if array.ndim in allowed_axes and array.shape[-3] == _RGB:
+            hint = ", with the colour last, as np.moveaxis(frames, -3, -1) puts it"
+        raise UsageError(f"{name} has shape {array.shape}. {_WANTED}{hint}.")
     height, width = array.shape[-3:-1]
     if min(height, width) < 1 or max(height, width) > limits.FRAME_SIDE:
         raise UsageError(

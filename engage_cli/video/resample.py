@@ -111,7 +111,12 @@ class Resampled:
         """
         recording = self.recording
         origin: Resampling = {
-            **recording.header,
+            "clip": recording.id,
+            "recording": recording.id,
+            "source": recording.source,
+            "footage": recording.footage,
+            "start": 0.0,
+            "seconds": recording.seconds,
             "size": list(self.size),
             "rate": float(self.rate),
             "frames": len(self.shown),

@@ -51,7 +51,8 @@ class Timeline:
         Returns:
             The last of `keys` that is not after it.
         """
-        return int(self.keys[max(0, np.searchsorted(self.keys, stamp, "right") - 1)])
+        keys_so_far = int(np.searchsorted(self.keys, stamp, "right"))
+        return int(self.keys[max(0, keys_so_far - 1)])
 
 
 def length_of(times: Floats) -> float:
