@@ -129,7 +129,7 @@ def find_occupants(spans: Sequence[Span], seats: Mapping[Place, Seat]) -> list[l
     sittings: dict[TrackKey, list[_Sitting]] = defaultdict(list)
     for span_number, span in enumerate(spans):
         for track, place in zip(span.tracks, span.places, strict=True):
-            if place in seats:
+            if place is not None and place in seats:
                 sittings[track].append(_Sitting(span_number, seats[place]))
     return [
         _grant(span, _claims(span, span_number, seats, sittings))
@@ -147,7 +147,7 @@ def _claims(
     # The seat that a track is in.
     unseated = []
     for index, place in enumerate(span.places):
-        if place in seats:
+        if place is not None and place in seats:
             yield _Claim(index, seats[place])
         else:
             unseated.append(index)
