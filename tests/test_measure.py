@@ -9,6 +9,7 @@ from engage_cli.formats.channels import BOX
 from engage_cli.formats.store import Entry
 from engage_cli.measures.seats import seat_students
 from engage_cli.measures.windows import make_window
+from engage_cli.workflows.lesson import measure_inputs, run_lessons
 
 WIDTH, HEIGHT, TALL, RATE = 320, 180, 60, 10
 SEATS = (40, 110, 180, 250)
@@ -163,3 +164,11 @@ def test_a_track_that_leaps_to_an_empty_seat_and_back_is_not_away():
 
     away = seat_students([window(n) for n in range(7)])[3].away[0]
     assert np.isnan(away[15]) and np.nansum(away) < 5
+
+
+def test_one_exclusion_as_a_bare_string_is_not_read_by_character(engage, quick):
+    video = lesson("lesson.mp4", 3, lambda t: np.add(SEATS, zigzag(t, 6)))
+    (line,) = run_lessons(video, "out", exclude="12")
+    assert [student["id"] for student in line["tracks"]] == [1, 2, 3, 4]
+    (line,) = measure_inputs("out", exclude="unseated")
+    assert line["settings"]["measure"]["exclude"] == ["12", "unseated"]

@@ -33,10 +33,10 @@ NO_LEVEL = "These are observable measures, and no engagement level. For that, gi
 
 def measure_inputs(
     inputs: Paths,
-    exclude: Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
     options: RunOptions | None = None,
     target: str | None = None,
-    further: Sequence[str] = (),
+    further: str | Sequence[str] = (),
 ) -> Iterator[TimelineLine]:
     """Measure observable behaviour in features or in video.
 
@@ -56,6 +56,7 @@ def measure_inputs(
         UsageError: An exclusion or the target is wrong, or features are given along with video.
         EngageError: The features cannot be read or measured.
     """
+    exclude = _as_list(exclude)
     _check_flags(exclude, target)
     options = options or RunOptions()
     paths = as_paths(inputs)
@@ -67,7 +68,7 @@ def measure_inputs(
         folders, exclude, options.reporter, alone=len(with_tubes) == 1
     )
     target = kept_flags.kept_target(folders, target, options.reporter)
-    with features_of(paths, None, ("tubes", *further), options) as features:
+    with features_of(paths, None, ("tubes", *_as_list(further)), options) as features:
         yield from _with_window_counts(measure(features, exclude, options, target))
 
 
@@ -75,11 +76,11 @@ def run_lessons(
     videos: Paths,
     output: StrPath,
     model: StrPath | None = None,
-    exclude: Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
     settings: GivenSettings | None = None,
     options: RunOptions | None = None,
     target: str | None = None,
-    further: Sequence[str] = (),
+    further: str | Sequence[str] = (),
 ) -> list[TimelineLine]:
     """Turn recordings into a folder with features, timeline.jsonl, timeline.csv and report.html.
 
@@ -106,6 +107,7 @@ def run_lessons(
 
     video_paths = as_paths(videos)
     folder = Path(output)
+    exclude = _as_list(exclude)
     options = options or RunOptions()
     reporter = options.reporter
 
@@ -114,7 +116,7 @@ def run_lessons(
     _check_folder(folder)
     model = _choose_model(folder, model, reporter)
     target = kept_flags.kept_target([folder], target, reporter)
-    plan = plan_lesson(folder, settings or {}, further, model)
+    plan = plan_lesson(folder, settings or {}, _as_list(further), model)
 
     # Extract. The folder counts as unfinished until its results are written.
     wanted = plan.for_measures
@@ -162,6 +164,11 @@ def write_timeline(lines: Iterable[TimelineLine], output: Path | None) -> None:
         return
     refuse_foreign(output, timeline_table.is_table, "a timeline")
     write_text([csv_text(timeline_table.table(list(lines)))], output)
+
+
+def _as_list(texts: str | Sequence[str]) -> list[str]:
+    """A bare "12" is student 12, and must not be read as students 1 and 2."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _check_flags(exclude: Sequence[str], target: str | None) -> None:
