@@ -43,11 +43,12 @@ def write_video(
     defaults = {"crf": "16", "preset": "veryfast"} if codec == "libx264" else {}
     with av.open(f"file:{path}", "w", options=mux or {}) as container:
         stream = container.add_stream(codec, rate, {**defaults, **(options or {})})
-        stream.codec_context.time_base = base
-        stream.pix_fmt = {"mjpeg": "yuvj420p", "prores": "yuv422p10le"}.get(codec, "yuv420p")
+        encoder = stream.codec_context
+        encoder.time_base = base
+        encoder.pix_fmt = {"mjpeg": "yuvj420p", "prores": "yuv422p10le"}.get(codec, "yuv420p")
         for number, picture in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                encoder.height, encoder.width = picture.shape[:2]
                 if prepare:
                     prepare(stream)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")

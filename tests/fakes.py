@@ -15,6 +15,14 @@ from engage_cli.formats.channels import MEAN_CHANNELS, grid_channels
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 
+RED = (190, 0, 0)
+PURPLE = (190, 0, 190)
+WEAK_SCORE = 0.6
+"""Between the default's `score` and its `start_score`."""
+_CLEARLY_MORE = 130
+"""By how much a block's red or blue exceeds its green. The texture's never does."""
+_LEAST_WIDTH = 9
+
 
 def texture(size=(96, 64), seed=0):
     """A smooth random picture with no pure red in it."""
@@ -22,15 +30,20 @@ def texture(size=(96, 64), seed=0):
     return (40 + 150 * (noise - noise.min()) / np.ptp(noise)).astype(np.uint8)
 
 
-def blocks(path, seconds=2.0, rate=10, seed=0, people=None, light=1.0, **encoding):
-    """Film red blocks, which the quick detector takes for people. `people(t)` gives their x."""
+def blocks(path, seconds=2.0, rate=10, seed=0, people=None, light=1.0, weak=None, **encoding):
+    """Film red blocks, which the quick detector takes for people. `people(t)` gives their x.
+
+    `weak(t)` gives the x of purple blocks, to which that detector gives only `WEAK_SCORE`.
+    """
     people = people or (lambda t: [10 + 3 * np.sin(t + seed) + 2 * np.sin(6 * t), 60])
     room = texture(seed=seed)
 
     def frame(t):
         picture = room.copy()
         for x in people(float(t)):
-            picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + (190, 0, 0)
+            picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + RED
+        for x in weak(float(t)) if weak else []:
+            picture[16:48, round(x) : round(x) + 16] = room[:32, :16] // 3 + PURPLE
         return (picture * light).astype(np.uint8)
 
     times = encoding.get("times", np.arange(round(seconds * rate)) / rate)
@@ -60,23 +73,36 @@ def spoil(path, seconds):
         file.write(b"\xff" * 16)
 
 
-class _RedDetector:
+class _QuickNetwork:
     def __init__(self, *_):
         pass
 
     def working_bytes(self, *_):
         return 1e6
 
+
+class _RedDetector(_QuickNetwork):
+    def __init__(self, weights, score, device):
+        self.least_score = score
+
     def __call__(self, pictures):
-        people = []
-        for picture in pictures.cpu().numpy().astype(int):
-            found = ndimage.find_objects(ndimage.label(picture[..., 0] - picture[..., 1] > 130)[0])
-            boxes = [[x.start, y.start, x.stop, y.stop] for y, x in found if x.stop - x.start > 8]
-            people.append((torch.tensor(boxes).float().reshape(-1, 4), torch.ones(len(boxes))))
-        return people
+        return [self._people_in(picture) for picture in pictures.cpu().numpy()]
+
+    def _people_in(self, picture):
+        red, green, blue = picture.transpose(2, 0, 1).astype(np.int16)
+        boxes = []
+        scores = []
+        for patch in ndimage.find_objects(ndimage.label(red - green > _CLEARLY_MORE)[0]):
+            rows, columns = patch
+            is_purple = (blue[patch] - green[patch]).mean() > _CLEARLY_MORE
+            score = WEAK_SCORE if is_purple else 1.0
+            if columns.stop - columns.start >= _LEAST_WIDTH and score > self.least_score:
+                boxes.append([columns.start, rows.start, columns.stop, rows.stop])
+                scores.append(score)
+        return torch.tensor(boxes).float().reshape(-1, 4), torch.tensor(scores)
 
 
-class _ColourEncoder(_RedDetector):
+class _ColourEncoder(_QuickNetwork):
     def __call__(self, pictures):
         cells = torch.nn.functional.avg_pool2d(pictures.permute(0, 3, 1, 2) / 255, 28).flatten(2).mT
         return torch.cat([cells.mean(1, keepdim=True), cells], 1)

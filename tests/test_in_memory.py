@@ -40,8 +40,8 @@ def synthetic_frames(seconds):
 def write_lossless(path, frames):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("png", FPS)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "rgb24"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "rgb24"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode(None))
