@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from engage_cli.formats.store import Reel
 from engage_cli.learning.examples import Example
 from engage_cli.models.base import Batch, Pixels
+from engage_cli.models.recipe import Shapes
 from engage_cli.runtime.arrays import Pictures, Rows
 from engage_cli.runtime.device import batch_bytes, to_device
 from engage_cli.runtime.parallel import cores, in_order
@@ -31,11 +32,12 @@ def _padded_stack(arrays: list[NDArray[Any]]) -> NDArray[Any]:
     largest_shape = max(array.shape for array in arrays)
     stack = np.zeros((len(arrays), *largest_shape), arrays[0].dtype)
     for row, array in enumerate(arrays):
-        stack[(row, *map(slice, array.shape))] = array
+        corner: tuple[int | slice, ...] = (row, *map(slice, array.shape))
+        stack[corner] = array
     return stack
 
 
-def _widths(example: Example) -> dict[str, int]:
+def _widths(example: Example) -> Shapes:
     widths = {
         "motion": example.motion.shape[2],
         "looks": example.looks.shape[1],
@@ -44,7 +46,7 @@ def _widths(example: Example) -> dict[str, int]:
     for name, array in example.arrays.items():
         if array.ndim:
             widths[name] = array.shape[-1]
-    return widths
+    return cast(Shapes, widths)  # An architecture names its own arrays.
 
 
 class Dataset:

@@ -4,6 +4,7 @@ import copy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -218,8 +219,9 @@ def _fit_estimator(plan: _Plan, kind: type[Estimator], recipe: Recipe) -> _Fitte
 def _continued(model: Model, recipe: Recipe) -> list[Network]:
     """Copy the networks, with the recipe's way of training."""
     networks = copy.deepcopy(model.networks)
+    way_of_training = cast(Recipe, {key: value for key, value in recipe.items() if key in TRAINING})
     for network in networks:
-        network.recipe = {**network.recipe, **{key: recipe[key] for key in TRAINING}}
+        network.recipe = network.recipe | way_of_training
     return networks
 
 
@@ -272,9 +274,9 @@ def _describe(plan: _Plan, method: Method, fitted: _Fitted) -> ModelDescription:
         "by_track": task.by_track,
         "inputs": task.inputs,
         "settings": task.settings,
-        "choices": _without_folder(task.choices),
-        "recipe": _without_folder(fitted.recipe),
-        "shapes": plan.shapes,
+        "choices": dict(_without_folder(task.choices)),
+        "recipe": dict(_without_folder(fitted.recipe)),
+        "shapes": dict(plan.shapes),
         "calibration": fitted.calibration,
         "training": {
             "clips": len(plan.rows),

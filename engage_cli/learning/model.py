@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,8 +20,10 @@ from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.inference import Inference, infer
 from engage_cli.learning.linear import Linear
 from engage_cli.learning.novelty import NOVELTY_DECIMALS, UNFAMILIAR, Novelty
+from engage_cli.learning.reading import Reader
 from engage_cli.models import architecture
 from engage_cli.models.base import Network, value_of
+from engage_cli.models.recipe import Recipe, Shapes
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import EngageError
 
@@ -50,11 +53,24 @@ class Model:
     summary_model: SummaryModel | None
     novelty: Novelty
 
+    def reader(self, device: torch.device) -> Reader:
+        """Make what reads clips in the way that the model was trained on.
+
+        Args:
+            device: Where its datasets go.
+
+        Returns:
+            The reader.
+        """
+        description = self.description
+        choices = cast(Recipe, description["choices"])  # The file's schema leaves them open.
+        return Reader(description["arch"], choices, description["inputs"], device)
+
     def predict(self, data: Dataset, rows: Rows | None = None) -> list[PredictionsLine]:
         """Predict for examples.
 
         Args:
-            data: Read in the way that the model was trained on.
+            data: From the model's `reader`.
             rows: Which of its examples. By default, all.
 
         Returns:
@@ -212,10 +228,13 @@ def _load_network(
     kind: type[Network], description: ModelDescription, arrays: dict[str, Floats]
 ) -> Network:
     state = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    # The file's schema leaves these open. If they are wrong, building or loading fails.
+    recipe = cast(Recipe, description["recipe"])
+    shapes = cast(Shapes, description["shapes"])
 
     def build_on(device: str) -> Network:
         with torch.device(device):
-            network = kind(description["recipe"], description["shapes"])
+            network = kind(recipe, shapes)
         network.load_state_dict(state, assign=True)
         return network
 

@@ -118,9 +118,10 @@ class Reader:
 
     @cached_property
     def _backbone(self) -> Backbone:
+        description = self.choices["backbone"]
         pixels = pixels_of(self.choices)
-        assert pixels
-        backbone = Backbone(self.choices["backbone"], pixels.size)
+        assert description and pixels
+        backbone = Backbone(description, pixels.size)
         backbone.load_pretrained(pixels.model)
         return backbone.eval().to(self.device)
 

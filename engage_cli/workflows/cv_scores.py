@@ -133,7 +133,7 @@ class Validation:
             "method": {
                 "arch": method.arch,
                 "preset": method.preset,
-                "choices": {**method.choices},
+                "choices": dict(method.choices),
                 "seed": method.seed,
             },
             "command": command,

@@ -17,7 +17,6 @@ from engage_cli.learning import students
 from engage_cli.learning.in_view import Sight
 from engage_cli.learning.model import load_model
 from engage_cli.learning.per_student import predict_clips
-from engage_cli.learning.reading import Reader
 from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
 from engage_cli.runtime.errors import EngageError, UsageError, count
@@ -62,7 +61,7 @@ def predict(
     trained = load_model(Path(model), device)
     description = trained.description
     given_kinds = kinds_given(paths)
-    reader = Reader(description["arch"], description["choices"], description["inputs"], device)
+    reader = trained.reader(device)
     # A model that reads the tubes sees for itself who is there.
     sight = Sight(() if "tubes" in description["inputs"] else paths)
 
