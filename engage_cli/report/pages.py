@@ -1,4 +1,4 @@
-"""The templates, with all text escaped."""
+"""What all HTML pages share: their templates, and the check before one is replaced."""
 
 from pathlib import Path
 
@@ -14,14 +14,26 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+"""The files in templates/. They escape all text that they are given."""
 TEMPLATES.filters.update(figure=figure, with_interval=with_interval)
+
+_HEAD_BYTES = 512
+"""A page names its generator within this many bytes of its start."""
 
 
 def check_page_output(path: Path, mark: str) -> None:
-    """Refuse to replace a file that does not name this kind of page as its generator."""
+    """Refuse to replace any file but an earlier page of the same kind.
 
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as file:
-            return mark.encode() in file.read(512)
+    Args:
+        path: Where the page will be written. It need not exist.
+        mark: The name that this kind of page has in its `generator` tag.
 
-    refuse_foreign(path, is_ours, f"an {mark}")
+    Raises:
+        EngageError: Something else is at that path.
+    """
+
+    def has_mark(existing: Path) -> bool:
+        with existing.open("rb") as file:
+            return mark.encode() in file.read(_HEAD_BYTES)
+
+    refuse_foreign(path, has_mark, f"an {mark}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.lines import write_text
+from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design
 from engage_cli.report.tables import summary_text
@@ -18,10 +19,18 @@ from engage_cli.workflows.lesson import run_lessons
 from engage_cli.workflows.synthetic import LEVELS, Classroom
 from engage_cli.workflows.train import train
 
-_ROOMS, _TAKES, _SECONDS = 5, 2, 2.0
-_LESSON = ("high", "high", "mid", "low", "low", "high")
+_ROOMS = 5
+"""One for each fold of `cv`."""
+_TAKES = 2
+"""The clips of each level in each room."""
+_CLIP_SECONDS = 2.0
+_LESSON_LEVELS = ("high", "high", "mid", "low", "low", "high")
+"""How each window of the lesson is drawn."""
+_WINDOW_SECONDS = 10
+"""The default window, so that each has one level."""
+
 _NOTICE = "Everything in this folder is synthetic, made by `engage demo`, and may be deleted.\n"
-_OWN_VIDEO = """
+_NEXT_STEPS = """
 These classrooms are synthetic, so the scores say nothing about real ones. For your own video:
 
   engage run recordings/ -o lessons/
@@ -31,58 +40,92 @@ These classrooms are synthetic, so the scores say nothing about real ones. For y
   engage run lesson.mp4 --model model.engage -o lesson/"""
 
 
-def _draw(folder: Path, seed: int) -> None:
+def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iterator[str]:
+    """Draw labelled clips and a lesson, and run `extract`, `cv`, `train` and `run` on them.
+
+    Args:
+        folder: Where to work. It must be new, empty, or that of an earlier demo.
+        seed: Decides the classrooms, and the training.
+        options: The device and the reporter.
+
+    Yields:
+        The rows of a commentary, which shows each command as a user would type it.
+
+    Raises:
+        EngageError: The folder holds something else.
+    """
+    options = options or RunOptions()
+    _claim(folder)
+    clips = folder / "clips"
+    labels = folder / "labels.csv"
+    features = folder / "features"
+    cv_folder = folder / "cv"
+    model = folder / "model.engage"
+    lesson_video = folder / "synthetic-lesson.mp4"
+    lesson_folder = folder / "lesson"
+
+    seed = abs(seed)  # NumPy takes no negative seed.
+    design = Design(LabelSource([labels]), group="room")
+    method = Method(seed=seed)
+    study_arguments: list[object] = [features, "--labels", labels, "--group", "room"]
+    if seed:
+        study_arguments += ["--seed", seed]
+
+    yield f"Drawing {_ROOMS * len(LEVELS) * _TAKES} synthetic clips of {_ROOMS} rooms in {clips}"
+    _draw_labelled_clips(clips, labels, seed)
+    unseen_room = Classroom((seed, _ROOMS))
+    unseen_room.film(lesson_video, _LESSON_LEVELS, _WINDOW_SECONDS)
+
+    yield "\n$ " + _command("extract", clips, "-o", features)
+    extract([clips], features, options=options)
+
+    cv_command = _command("cv", *study_arguments, "-o", cv_folder)
+    yield "\n$ " + cv_command
+    metrics = cross_validate([features], cv_folder, design, method, options, command=cv_command)
+    yield from summary_text(metrics)
+    yield f"The report is {cv_folder / 'report.html'}"
+
+    yield "\n$ " + _command("train", *study_arguments, "-o", model)
+    train([features], model, design, method, options)
+
+    yield "\n$ " + _command("run", lesson_video, "--model", model, "-o", lesson_folder)
+    timeline = run_lessons([lesson_video], lesson_folder, model, options=options)
+    for line, drawn_level in zip(timeline, _LESSON_LEVELS, strict=True):
+        yield f"{clock(line['start'])}  {_describe_prediction(line)}; drawn as {drawn_level}"
+
+    yield _NEXT_STEPS
+    yield f"\nThe lesson report is {lesson_folder / 'report.html'}"
+
+
+def _claim(folder: Path) -> None:
+    """Mark the folder as the demo's, unless it holds someone's files."""
+    notice = folder / "SYNTHETIC.txt"
+    in_use = folder.exists() and (folder.is_file() or any(folder.iterdir()))
+    if in_use and not notice.exists():
+        raise EngageError(f"{folder} exists and is not the demo's. Choose another with -o.")
+    write_text([_NOTICE], notice)
+
+
+def _draw_labelled_clips(clips: Path, labels: Path, seed: int) -> None:
     rows = [("clip", "label", "room")]
     for number in range(_ROOMS):
-        room = Classroom((abs(seed), number))
+        room = Classroom((seed, number))
         for level in LEVELS:
             for take in range(_TAKES):
                 name = f"{level}/room{number}-take{take}.mp4"
-                room.film(folder / "clips" / name, [level], _SECONDS)
+                room.film(clips / name, [level], _CLIP_SECONDS)
                 rows.append((name, level, f"room{number}"))
-    write_text([csv_text(rows)], folder / "labels.csv")
-    Classroom((abs(seed), _ROOMS)).film(folder / "synthetic-lesson.mp4", _LESSON, 10)
+    write_text([csv_text(rows)], labels)
 
 
-def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iterator[str]:
-    """Run the demo in `folder`, yielding the rows of its commentary."""
-    options, notice = options or RunOptions(), folder / "SYNTHETIC.txt"
-    if folder.exists() and not notice.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise EngageError(f"{folder} exists and is not the demo's. Choose another with -o.")
-    write_text([_NOTICE], notice)
-    clips, features, labels = folder / "clips", folder / "features", folder / "labels.csv"
-    model, lesson = folder / "model.engage", folder / "synthetic-lesson.mp4"
-    design, method = Design(LabelSource([labels]), group="room"), Method(seed=abs(seed))
-    labelled = (
-        features,
-        "--labels",
-        labels,
-        "--group",
-        "room",
-        *["--seed", abs(seed)] * bool(seed),
-    )
+def _command(*arguments: object) -> str:
+    return shlex.join(["engage", *map(str, arguments)])
 
-    def typed(*words: object) -> str:
-        return shlex.join(["engage", *map(str, words)])
 
-    yield f"Drawing {_ROOMS * len(LEVELS) * _TAKES} synthetic clips of {_ROOMS} rooms in {clips}"
-    _draw(folder, seed)
-    yield "\n$ " + typed("extract", clips, "-o", features)
-    extract([clips], features, None, options)
-    command = typed("cv", *labelled, "-o", folder / "cv")
-    yield "\n$ " + command
-    metrics = cross_validate([features], folder / "cv", design, method, options, command=command)
-    yield from summary_text(metrics)
-    yield f"The report is {folder / 'cv' / 'report.html'}"
-    yield "\n$ " + typed("train", *labelled, "-o", model)
-    train([features], model, design, method, options)
-    yield "\n$ " + typed("run", lesson, "--model", model, "-o", folder / "lesson")
-    lines = run_lessons([lesson], folder / "lesson", model, options=options)
-    for line, drawn in zip(lines, _LESSON, strict=True):
-        said = "nothing to see"
-        if line["label"] is not None:
-            sure = line["probabilities"][line["label"]]
-            said = f"{line['label']:<4} ({sure:.0%}, {count(line['people'], 'student')})"
-        yield f"{clock(line['start'])}  {said}; drawn as {drawn}"
-    yield _OWN_VIDEO
-    yield f"\nThe lesson report is {folder / 'lesson' / 'report.html'}"
+def _describe_prediction(line: TimelineLine) -> str:
+    label = line["label"]
+    if label is None:
+        return "nothing to see"
+    probability = line["probabilities"][label]
+    students = count(round(line["people"] or 0), "student")
+    return f"{label:<4} ({probability:.0%}, {students})"

@@ -1,9 +1,8 @@
 """Drawn classrooms for the demo. They are synthetic, and nobody in them exists."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,172 +11,124 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from engage_cli.runtime.files import replacing
 from engage_cli.video.encode import write_mp4
+from engage_cli.workflows.synthetic_pupil import OVERSAMPLING, Colour, Pupil, draw_pupil
 
-SIZE, RATE = (640, 360), 10
+WIDTH = 640
+HEIGHT = 360
+RATE = 10
+"""Frames a second."""
 LEVELS = ("low", "mid", "high")
-_FINE = 2
-"""Pictures are drawn this much larger and scaled down, which smooths their edges."""
+
+_FEWEST_PUPILS = 3
+_MOST_PUPILS = 4
+
+# Each pair is the range of a random draw. Places and sizes are in pixels of the finished picture.
+_WALL_BRIGHTNESS = (175, 235)
+_FLOOR_BRIGHTNESS = (90, 150)
+_SHIRT_BRIGHTNESS = (20, 110)
+_LEFT_FIXTURE_X = (30, 110)
+_RIGHT_FIXTURE_X = (350, 420)
+_SEAT_SHIFT = (-6, 6)
+_WAIST_Y = (275, 300)
+_PUPIL_SIZE = (112, 124)
+
+_FLOOR_Y = 235
+_BOARD_FRAME = (120, 90, 60)
+_BOARD = (44, 84, 66)
+_WINDOW_FRAME = (250, 250, 250)
+_SKY = (176, 214, 240)
 _SKINS = ((241, 200, 168), (224, 172, 130), (186, 130, 92), (141, 92, 62), (250, 216, 190))
 _HAIRS = ((40, 30, 26), (92, 58, 34), (170, 122, 58), (22, 22, 26), (128, 60, 32))
 
-Colour = tuple[int, ...]
-Point = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Pupil:
-    x: float
-    y: float
-    """The middle of the waist, at the desk's edge."""
-    size: float
-    shirt: Colour
-    skin: Colour
-    hair: Colour
-    long_hair: bool
-
-
-def _shade(colour: Colour, factor: float) -> Colour:
-    return tuple(min(255, round(channel * factor)) for channel in colour)
-
-
-class _Pen:
-    """Draws in a pupil's own units, with y upwards."""
-
-    def __init__(self, draw: ImageDraw.ImageDraw, pupil: Pupil) -> None:
-        self.draw, self.pupil, self.unit = draw, pupil, pupil.size * _FINE
-
-    def place(self, point: Point) -> Point:
-        return self.pupil.x * _FINE + point[0] * self.unit, self.pupil.y * _FINE - point[
-            1
-        ] * self.unit
-
-    def oval(self, centre: Point, width: float, height: float, colour: Colour) -> None:
-        (x, y), a, b = self.place(centre), width * self.unit, height * self.unit
-        self.draw.ellipse((x - a, y - b, x + a, y + b), colour)
-
-    def limb(self, points: Sequence[Point], width: float, colour: Colour) -> None:
-        self.draw.line(
-            [self.place(point) for point in points], colour, round(2 * width * self.unit)
-        )
-        for point in points:
-            self.oval(point, width, width, colour)
-
-    def shape(self, points: Sequence[Point], colour: Colour) -> None:
-        self.draw.polygon([self.place(point) for point in points], colour)
-
-
-def _draw_head(pen: _Pen, x: float, y: float, turn: float, asleep: bool) -> None:
-    pupil = pen.pupil
-    for side in (-1, 1) if pupil.long_hair else ():
-        pen.oval((x + side * 0.13, y - 0.07), 0.055, 0.2, pupil.hair)
-    pen.oval((x, y + 0.05), 0.165, 0.18, pupil.hair)
-    for side in (-1, 1):
-        pen.oval((x + side * 0.145, y - 0.01), 0.025, 0.04, _shade(pupil.skin, 0.9))
-    pen.oval((x, y - 0.02), 0.14, 0.18, pupil.skin)
-    pen.oval((x - 0.02, y + 0.14), 0.13, 0.06, pupil.hair)
-    x += 0.05 * turn
-    for side in (-1, 1):
-        eye = x + side * 0.058
-        pen.limb([(eye - 0.025, y + 0.05), (eye + 0.025, y + 0.05)], 0.006, pupil.hair)
-        pen.oval(
-            (eye, y + 0.01),
-            0.028,
-            0.004 if asleep else 0.016,
-            (40, 30, 30) if asleep else (250,) * 3,
-        )
-        if not asleep:
-            pen.oval((eye + 0.012 * turn, y + 0.01), 0.013, 0.014, (40, 30, 30))
-    pen.oval((x, y - 0.05), 0.02, 0.022, _shade(pupil.skin, 0.85))
-    pen.oval((x, y - 0.115), 0.045, 0.013, (160, 80, 76))
-
-
-def _draw_pupil(pen: _Pen, level: str, t: float, phase: float) -> None:
-    """High: upright, a hand up or writing. Mid: swaying and looking around. Low: slumped."""
-    pupil, beat = pen.pupil, math.sin(4 * t + 7 * phase)
-    sway = math.sin(1.7 * t + 7 * phase)
-    lean = {"high": 0.0, "mid": 0.1 * sway, "low": 0.12 if phase > 0.5 else -0.12}[level]
-    top = 0.52 + 0.004 * sway if level == "low" else 0.72
-    pen.shape(
-        [
-            (-0.23, -0.1),
-            (0.23, -0.1),
-            (lean + 0.27, top - 0.06),
-            (lean + 0.08, top + 0.03),
-            (lean - 0.08, top + 0.03),
-            (lean - 0.27, top - 0.06),
-        ],
-        pupil.shirt,
-    )
-    pen.limb([(lean, top), (lean * 1.3, top + 0.1)], 0.06, _shade(pupil.skin, 0.85))
-    desk = (150, 108, 66)
-    pen.shape([(-0.55, 0.02), (0.55, 0.02), (0.62, -0.2), (-0.62, -0.2)], _shade(desk, 1.25))
-    pen.shape([(-0.62, -0.2), (0.62, -0.2), (0.62, -0.55), (-0.62, -0.55)], desk)
-    pen.shape([(-0.17, -0.03), (0.17, -0.03), (0.19, -0.17), (-0.19, -0.17)], (245, 245, 238))
-    for side in (-1, 1):
-        shoulder = (lean + side * 0.25, top - 0.1)
-        elbow, hand = (side * 0.37, 0.12), (side * 0.1, -0.05)
-        if level == "high" and side == 1:
-            raised = (0.42, top + 0.17), (0.4 + 0.07 * beat, top + 0.52)
-            elbow, hand = raised if phase > 0.35 else (elbow, (0.1 + 0.08 * beat, -0.07))
-        pen.limb([elbow, hand], 0.052, pupil.skin)
-        pen.oval(hand, 0.065, 0.07, pupil.skin)
-        pen.limb([shoulder, elbow], 0.072, _shade(pupil.shirt, 0.82))
-    rise = 0.1 if level == "low" else 0.25
-    _draw_head(pen, lean * 1.6, top + rise, sway * (level == "mid"), asleep=level == "low")
+# The detector was trained on photographs, and misses figures of flat colour and hard edges.
+_BLUR_PIXELS = 1.2
+_GRAIN_DEVIATION = 5
+"""In grey levels of 255."""
 
 
 class Classroom:
-    """A room and its pupils, both decided by the seed."""
+    """A room and its pupils.
+
+    Args:
+        seed: Decides how they look, and how they behave in each video that is made of them.
+    """
 
     def __init__(self, seed: Sequence[int]) -> None:
-        self.random = random = np.random.default_rng(seed)
-        (width, height), number = SIZE, int(random.integers(3, 5))
-        self.room = Image.new("RGB", (width * _FINE, height * _FINE), self._colour(175, 235))
-        draw = ImageDraw.Draw(self.room)
-        board, window = random.permutation([random.uniform(30, 110), random.uniform(350, 420)])
-        for box, colour in (
-            ((0, 235, width, height), self._colour(90, 150)),
-            ((board - 6, 24, board + 196, 136), (120, 90, 60)),
-            ((board, 30, board + 190, 130), (44, 84, 66)),
-            ((window, 24, window + 150, 140), (250, 250, 250)),
-            ((window + 6, 30, window + 72, 134), (176, 214, 240)),
-            ((window + 78, 30, window + 144, 134), (176, 214, 240)),
-        ):
-            draw.rectangle([_FINE * float(side) for side in box], colour)
-        self.pupils = [
-            Pupil(
-                width * (seat + 0.5) / number + random.uniform(-6, 6),
-                random.uniform(275, 300),
-                random.uniform(112, 124),
-                self._colour(20, 110),
-                _SKINS[random.integers(len(_SKINS))],
-                _HAIRS[random.integers(len(_HAIRS))],
-                bool(random.integers(2)),
-            )
-            for seat in range(number)
-        ]
-
-    def _colour(self, low: int, high: int) -> Colour:
-        return tuple(self.random.integers(low, high, 3).tolist())
+        self._random = np.random.default_rng(seed)
+        seats = int(self._random.integers(_FEWEST_PUPILS, _MOST_PUPILS + 1))
+        self._room = self._draw_room()
+        self._pupils = [self._make_pupil(WIDTH * (seat + 0.5) / seats) for seat in range(seats)]
 
     def frames(self, level: str, seconds: float) -> Iterator[VideoFrame]:
-        """All but one pupil behave as `level` says."""
-        levels = [level] * len(self.pupils)
-        levels[self.random.integers(len(levels))] = LEVELS[self.random.integers(len(LEVELS))]
-        phases = self.random.random(len(levels))
-        # The detector was trained on photographs, and misses figures of flat colour and hard edges.
-        grain = self.random.normal(0, 5, (*SIZE[::-1], 1))
+        """Draw a stretch of video. One pupil has a random level, and the others the given one.
+
+        Args:
+            level: One of `LEVELS`.
+            seconds: How long the stretch is.
+
+        Yields:
+            `RATE` frames for each second, in yuv420p.
+        """
+        levels = [level] * len(self._pupils)
+        odd_level = LEVELS[self._random.integers(len(LEVELS))]
+        odd_pupil = self._random.integers(len(levels))
+        levels[odd_pupil] = odd_level
+        variations = self._random.random(len(levels))
+        grain = self._random.normal(0, _GRAIN_DEVIATION, (HEIGHT, WIDTH, 1))
+
         for number in range(round(seconds * RATE)):
-            picture = self.room.copy()
-            for pupil, own, phase in zip(self.pupils, levels, phases, strict=True):
-                _draw_pupil(_Pen(ImageDraw.Draw(picture), pupil), own, number / RATE, phase)
-            soft = np.asarray(picture.reduce(_FINE).filter(ImageFilter.GaussianBlur(1.2)))
-            frame = VideoFrame.from_ndarray((soft + grain).clip(0, 255).astype(np.uint8), "rgb24")
+            picture = self._room.copy()
+            for pupil, pupil_level, variation in zip(self._pupils, levels, variations, strict=True):
+                draw_pupil(picture, pupil, pupil_level, number / RATE, variation)
+            blurred = picture.reduce(OVERSAMPLING).filter(ImageFilter.GaussianBlur(_BLUR_PIXELS))
+            pixels = (np.asarray(blurred) + grain).clip(0, 255).astype(np.uint8)
+            frame = VideoFrame.from_ndarray(pixels, "rgb24")
             yield frame.reformat(format="yuv420p", dst_colorspace="ITU709")
 
     def film(self, path: Path, levels: Sequence[str], seconds: float) -> None:
-        """Write a video with `seconds` of each level."""
-        frames = (frame for level in levels for frame in self.frames(level, seconds))
-        with replacing(path) as new:
-            for _ in write_mp4(new, frames, SIZE, Fraction(RATE)):
-                pass
+        """Write an MP4 in which the class goes through some levels.
+
+        Args:
+            path: The file, which is replaced if it exists.
+            levels: Any of `LEVELS`, in their order in the video.
+            seconds: How long each lasts.
+        """
+        frames = chain.from_iterable(self.frames(level, seconds) for level in levels)
+        with replacing(path) as temporary:
+            for _ in write_mp4(temporary, frames, (WIDTH, HEIGHT), Fraction(RATE)):
+                pass  # It writes as it is iterated.
+
+    def _draw_room(self) -> Image.Image:
+        """Draw a wall with a board and a window, in either order, and the floor."""
+        wall = self._random_colour(_WALL_BRIGHTNESS)
+        places = [self._random.uniform(*_LEFT_FIXTURE_X), self._random.uniform(*_RIGHT_FIXTURE_X)]
+        board_x, window_x = self._random.permutation(places)
+        floor = self._random_colour(_FLOOR_BRIGHTNESS)
+
+        room = Image.new("RGB", (WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING), wall)
+        draw = ImageDraw.Draw(room)
+        for box, colour in (
+            ((0, _FLOOR_Y, WIDTH, HEIGHT), floor),
+            ((board_x - 6, 24, board_x + 196, 136), _BOARD_FRAME),
+            ((board_x, 30, board_x + 190, 130), _BOARD),
+            ((window_x, 24, window_x + 150, 140), _WINDOW_FRAME),
+            ((window_x + 6, 30, window_x + 72, 134), _SKY),
+            ((window_x + 78, 30, window_x + 144, 134), _SKY),
+        ):
+            draw.rectangle([OVERSAMPLING * float(edge) for edge in box], colour)
+        return room
+
+    def _make_pupil(self, seat_x: float) -> Pupil:
+        return Pupil(
+            x=seat_x + self._random.uniform(*_SEAT_SHIFT),
+            y=self._random.uniform(*_WAIST_Y),
+            size=self._random.uniform(*_PUPIL_SIZE),
+            shirt=self._random_colour(_SHIRT_BRIGHTNESS),
+            skin=_SKINS[self._random.integers(len(_SKINS))],
+            hair=_HAIRS[self._random.integers(len(_HAIRS))],
+            long_hair=bool(self._random.integers(2)),
+        )
+
+    def _random_colour(self, brightness: tuple[int, int]) -> Colour:
+        """Draw red, green and blue from one range."""
+        return tuple(self._random.integers(*brightness, size=3).tolist())
