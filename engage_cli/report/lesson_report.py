@@ -130,7 +130,7 @@ def _summary(lesson: Lesson) -> dict[str, str]:
 
 
 def _flags(lesson: Lesson, axis: Axis) -> list[_Flag]:
-    cameras = [line.get("camera", "still") for line in lesson.lines]
+    cameras = [line.get("camera") or "still" for line in lesson.lines]
     windows_by_name = {
         "the camera moves or cuts": np.isin(cameras, ("moving", "cut")),
         "the picture is frozen": np.isin(cameras, "frozen"),

@@ -57,12 +57,13 @@ def _filled_track(
     track_id: int, boxes_by_frame: dict[int, Box], times: list[float], max_gap: float
 ) -> Track:
     """Interpolate between sightings only, so that no box outlives its person."""
-    track: Track = {"id": track_id, "t": [], "boxes": [], "observed": []}
+    observed_flags: list[bool] = []
+    track: Track = {"id": track_id, "t": [], "boxes": [], "observed": observed_flags}
 
     def append(time: float, box: Box, observed: bool) -> None:
         track["t"].append(time)
         track["boxes"].append(box)
-        track["observed"].append(observed)
+        observed_flags.append(observed)
 
     last_frame = min(boxes_by_frame)
     for frame, box in boxes_by_frame.items():
