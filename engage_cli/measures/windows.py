@@ -124,17 +124,17 @@ def make_window(entries: Mapping[str, Entry]) -> Window:
     box_speed = _mean_of_cells(tubes.cells("speed"))
     steps = boxes.shape[1]
 
-    # Which steps have a live picture.
-    marked_frozen = "fingerprint" in attrs and attrs["fingerprint"].get("frozen", False)
-    frozen = marked_frozen or _nobody_stirs(box_speed[tubes.present])
-    shown = np.full(steps, not frozen)
-    shown[np.isin(np.arange(steps), attrs.get("gaps", []))] = False
-    present = tubes.present & shown
-
     # How far apart the pictures are.
     picture_spans = np.array(attrs.get("spans", np.zeros(steps)))
     coarse = picture_spans > _COARSE_SECONDS
     shared_steps = int((picture_spans[~coarse] > _SHARED_SECONDS).sum())
+
+    # Which steps have a live picture.
+    marked_frozen = "fingerprint" in attrs and attrs["fingerprint"].get("frozen", False)
+    frozen = marked_frozen or _nobody_stirs(box_speed, tubes.present, coarse)
+    shown = np.full(steps, not frozen)
+    shown[np.isin(np.arange(steps), attrs.get("gaps", []))] = False
+    present = tubes.present & shown
 
     camera = _read_camera(attrs, steps)
     step_middles = (np.arange(steps) + 0.5) / attrs["rate"]
@@ -173,11 +173,13 @@ def _mean_of_cells(cells: Floats) -> Floats:
     return np.asarray(by_cell.mean((0, 1)))
 
 
-def _nobody_stirs(speeds: Floats) -> bool:
+def _nobody_stirs(box_speed: Floats, present: Mask, coarse: Mask) -> bool:
     """Find a frozen picture in which something else goes on, such as the recorder's clock."""
-    if not len(speeds):
+    if not present.any():
         return False
-    return bool(speeds.max() < STILL and (speeds < _NO_FLOW).mean() > _FROZEN_SHARE)
+    # A clock makes every step coarse, and at its tick a codec may redraw the whole picture.
+    anyone_moves = (box_speed[present & ~coarse] >= STILL).any()
+    return bool(not anyone_moves and (box_speed[present] < _NO_FLOW).mean() > _FROZEN_SHARE)
 
 
 def _read_camera(attrs: ClipAttributes, steps: int) -> _Camera:
