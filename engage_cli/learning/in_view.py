@@ -8,7 +8,7 @@ import numpy as np
 
 from engage_cli.formats.common import original_of
 from engage_cli.formats.features import stores_in
-from engage_cli.formats.schema.header import ClipAttributes, ClipHeader, Header
+from engage_cli.formats.schema.header import ClipAttributes, ClipHeader, Header, start_attributes
 from engage_cli.formats.store import Entries, Entry, Store
 from engage_cli.learning.students import prominence, students_of
 from engage_cli.runtime.files import StrPath
@@ -103,7 +103,8 @@ class Sight:
         Returns:
             `FROZEN`, `NOBODY` or `ABSENT`, or None if there is something to see.
         """
-        attrs: ClipAttributes = {**header}
+        attrs = start_attributes(header)
+        attrs.update(header)
         track = header.get("track")
         if tubes := self._tubes_of(header, header.get("basis")):
             if reason := why_unseen({"tubes": tubes}, track):

@@ -9,10 +9,12 @@ from zipfile import BadZipFile
 import numpy as np
 import torch
 
-from engage_cli.formats.lines import start_line
+from engage_cli.formats.common import format_name
 from engage_cli.formats.model_file import read_model, write_model
+from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import Guess, PredictionsLine, StudentPrediction
 from engage_cli.formats.schema.model import ModelDescription
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.values import Probabilities
 from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
@@ -84,13 +86,11 @@ class Model:
 
         lines = []
         for place, row in enumerate(rows.tolist()):
-            line: PredictionsLine = {
-                **start_line("predictions", data.headers[row], self.description["settings"]),
-                **guesses[place],
-                "students": _weighed_students(data.students[row], outputs, place),
-                "novelty": round(float(novelty[place]), NOVELTY_DECIMALS),
-                "unfamiliar": bool(novelty[place] > UNFAMILIAR),
-            }
+            students = _weighed_students(data.students[row], outputs, place)
+            line = unlabelled_line(data.headers[row], self.description["settings"], students)
+            line.update(guesses[place])
+            line["novelty"] = round(float(novelty[place]), NOVELTY_DECIMALS)
+            line["unfamiliar"] = bool(novelty[place] > UNFAMILIAR)
             if (track := data.tracks[row]) is not None:
                 line["track"] = track
             if (histogram := data.histograms[row]) is not None:
@@ -154,6 +154,37 @@ class Model:
             for name, array in arrays_of_part.items():
                 arrays[f"{part}/{name}"] = np.array(array, order="C")
         write_model(path, self.description, arrays)
+
+
+def unlabelled_line(
+    header: Header, settings: Settings, students: list[StudentPrediction]
+) -> PredictionsLine:
+    """Begin a line of predictions. It stays so where there is nothing to see.
+
+    Args:
+        header: Of the clip.
+        settings: Those of the model's features.
+        students: What is said of each student.
+
+    Returns:
+        A line whose label and novelty are None.
+    """
+    return {
+        "format": format_name("predictions"),
+        "clip": header["clip"],
+        "recording": header["recording"],
+        "source": header["source"],
+        "footage": header["footage"],
+        "start": header["start"],
+        "seconds": header["seconds"],
+        "size": header["size"],
+        "settings": settings,
+        "label": None,
+        "probabilities": {},
+        "students": students,
+        "novelty": None,
+        "unfamiliar": None,
+    }
 
 
 def _weighed_students(

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from engage_cli.formats.channels import PRESENT, channel
-from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import Guess, PredictionsLine, Segment, StudentPrediction
 from engage_cli.formats.schema.model import ModelDescription
@@ -22,7 +21,7 @@ from engage_cli.formats.store import Entries
 from engage_cli.learning import students
 from engage_cli.learning.examples import Example
 from engage_cli.learning.in_view import students_in_view, why_unseen
-from engage_cli.learning.model import SHARE_DECIMALS, Model
+from engage_cli.learning.model import SHARE_DECIMALS, Model, unlabelled_line
 from engage_cli.learning.novelty import NOVELTY_DECIMALS, UNFAMILIAR
 from engage_cli.learning.reading import Reader
 from engage_cli.models import architecture
@@ -109,14 +108,7 @@ def _blank_line(entries: Entries, reader: Reader, model: ModelDescription) -> Pr
             predictions.append({"id": student, "weight": None, "label": None, "probabilities": {}})
         else:
             predictions.append({"id": student, "weight": None})
-    return {
-        **start_line("predictions", students.clip_header(entries), model["settings"]),
-        "label": None,
-        "probabilities": {},
-        "novelty": None,
-        "unfamiliar": None,
-        "students": predictions,
-    }
+    return unlabelled_line(students.clip_header(entries), model["settings"], predictions)
 
 
 def _split(entries: Entries, reader: Reader, model: ModelDescription) -> Iterator[_Part]:
@@ -203,7 +195,8 @@ def _join(
 
 def _student_prediction(student: int, answers: list[_Answer]) -> StudentPrediction:
     """Take a student's prediction out of their line, or average those of their spans."""
-    prediction: StudentPrediction = {"id": student, **_guess_in(answers[0].line)}
+    prediction: StudentPrediction = {"id": student}
+    prediction.update(_guess_in(answers[0].line))
     segments: list[Segment] = []
     for part, line in answers:
         if part.span:

@@ -8,7 +8,7 @@ from engage_cli.evaluation import baselines, metrics
 from engage_cli.evaluation.expectation import level_in, probability_tables, scale_in
 from engage_cli.evaluation.results import LevelErrors, ScoreMetrics
 from engage_cli.formats.common import format_name
-from engage_cli.formats.schema.header import ClipHeader, header_of
+from engage_cli.formats.schema.header import ClipHeader, start_attributes
 from engage_cli.formats.schema.lines import Guess, PredictionsLine
 from engage_cli.formats.schema.values import Scale
 from engage_cli.labels.classes import even_scale
@@ -46,8 +46,8 @@ def score(
         clip = line["clip"]
         if lines.setdefault(clip, line) is not line:
             raise EngageError(f"There are two predictions for {clip}. Give one of them.")
-        students = [student["id"] for student in line["students"]]
-        headers[clip] = {**header_of(line), "students": students}
+        headers[clip] = start_attributes(line)
+        headers[clip]["students"] = [student["id"] for student in line["students"]]
     return score_study(lines, Study(headers, design, reporter or Reporter()), seed)
 
 

@@ -111,9 +111,8 @@ class Validation:
         split = self._split()
         confusion = self._confusion(model.scorer)
         rivals = {name: beside(baseline, model) for name, baseline in self._baselines(task).items()}
-        return {
+        details: CvMetrics = {
             "format": format_name("metrics"),
-            **model.summary(),
             "classes": study.classes,
             "ordinal": study.labels.ordinal,
             "scale": study.labels.scale or None,
@@ -129,7 +128,6 @@ class Validation:
             },
             "settings": task.settings,
             "fits": [_fit_of(result) for result in results],
-            **self._level_errors(results),
             "method": {
                 "arch": method.arch,
                 "preset": method.preset,
@@ -139,6 +137,9 @@ class Validation:
             "command": command,
             "version": __version__,
         }
+        # The scores come first, for whoever opens the file.
+        scores = model.summary()
+        return {"format": details["format"], **scores, **self._level_errors(results), **details}
 
     def _evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> Evaluation:
         """Score probabilities of `rows`."""
