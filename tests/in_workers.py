@@ -59,7 +59,9 @@ def is_third_window(item):
 
 
 def is_second_folds_epoch(news):
-    return news[0] == 1 and isinstance(news[1], tuple)
+    from engage_cli.workflows.cv_folds import _Advanced
+
+    return isinstance(news, _Advanced) and news.number == 1
 
 
 def squares(link):

@@ -134,7 +134,14 @@ class MethodRecord(TypedDict):
     seed: int
 
 
-class CvMetrics(Scores, LevelErrors):
+class FurtherMethods(TypedDict, total=False):
+    """What `cv` was asked to score beside the main model, by name."""
+
+    compared: dict[str, Rival]
+    ablation: dict[str, AblationRow]
+
+
+class CvMetrics(Scores, LevelErrors, FurtherMethods):
     """The content of metrics.json. The scores at its top level are the main model's."""
 
     format: str
@@ -153,9 +160,6 @@ class CvMetrics(Scores, LevelErrors):
     method: MethodRecord
     command: str
     version: str
-    compared: NotRequired[dict[str, Rival]]
-    """Further methods, by name."""
-    ablation: NotRequired[dict[str, AblationRow]]
 
 
 class ScoreMetrics(Scores, LevelErrors):

@@ -103,8 +103,7 @@ class Sight:
         Returns:
             `FROZEN`, `NOBODY` or `ABSENT`, or None if there is something to see.
         """
-        attrs = start_attributes(header)
-        attrs.update(header)
+        attrs: ClipAttributes = {**start_attributes(header), **header}
         track = header.get("track")
         if tubes := self._tubes_of(header, header.get("basis")):
             if reason := why_unseen({"tubes": tubes}, track):

@@ -88,7 +88,7 @@ class Model:
         for place, row in enumerate(rows.tolist()):
             students = _weighed_students(data.students[row], outputs, place)
             line = unlabelled_line(data.headers[row], self.description["settings"], students)
-            line.update(guesses[place])
+            line = {**line, **guesses[place]}
             line["novelty"] = round(float(novelty[place]), NOVELTY_DECIMALS)
             line["unfamiliar"] = bool(novelty[place] > UNFAMILIAR)
             if (track := data.tracks[row]) is not None:

@@ -196,7 +196,7 @@ def _join(
 def _student_prediction(student: int, answers: list[_Answer]) -> StudentPrediction:
     """Take a student's prediction out of their line, or average those of their spans."""
     prediction: StudentPrediction = {"id": student}
-    prediction.update(_guess_in(answers[0].line))
+    prediction = {**prediction, **_guess_in(answers[0].line)}
     segments: list[Segment] = []
     for part, line in answers:
         if part.span:

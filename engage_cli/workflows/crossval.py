@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from engage_cli.evaluation.metrics import Evaluation
-from engage_cli.evaluation.results import CvMetrics, Rival
+from engage_cli.evaluation.results import CvMetrics, FurtherMethods, Rival
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.features import Features
 from engage_cli.formats.lines import dumps
@@ -77,24 +76,25 @@ def cross_validate(
 
     with pool_at(options.ray, workers_device, reporter) as pool:
         runner = FoldRunner(study, validation.folds, folder, options, pool)
-        task, results = runner.run("cv", features, method)
-        model = validation.evaluate_lines(results)
-        lines = validation.lines(results)
-        metrics = validation.assess(task, results, model, method, command)
-        del task  # The other methods need its memory.
-        if missing_shards := features.missing_shards():
-            metrics["warnings"].insert(0, missing_shards)
+        main = validation.main_run(method, *runner.run("cv", features, method))
 
+        def rival(name: str, paths: Sequence[Path], other: Method) -> Rival:
+            _, results = runner.run(name, open_features(paths, other, runner.options), other)
+            return beside(validation.evaluate_lines(results), main.evaluation)
+
+        further: FurtherMethods = {}
         for other in others:
             name = f"{other.arch} {other.choices.get('model', '')}".strip()
-            rival = _rival(name, inputs, other, runner, validation, model)
-            metrics.setdefault("compared", {})[name] = rival
+            further.setdefault("compared", {})[name] = rival(name, inputs, other)
         for variant in variants:
             varied = replace(method, choices=method.choices | variant.choices)
-            rival = _rival(variant.name, variant.paths, varied, runner, validation, model)
-            metrics.setdefault("ablation", {})[variant.name] = {"flags": variant.flags, **rival}
+            scores = rival(variant.name, variant.paths, varied)
+            further.setdefault("ablation", {})[variant.name] = {"flags": variant.flags, **scores}
 
-    folder.finish(_outputs(metrics, lines))
+    metrics = validation.assess(main, further, command)
+    if missing_shards := features.missing_shards():
+        metrics["warnings"].insert(0, missing_shards)
+    folder.finish(_outputs(metrics, validation.lines(main.results)))
     for warning in metrics["warnings"]:
         reporter.warn(warning)
     return metrics
@@ -106,19 +106,6 @@ def _check_images_are_grouped(features: Features, design: Design) -> None:
             "Images do not say which person or recording they are of, and folds that mix those "
             "overstate the score. Give --group, or --split random."
         )
-
-
-def _rival(
-    name: str,
-    paths: Sequence[Path],
-    method: Method,
-    runner: FoldRunner,
-    validation: Validation,
-    main_model: Evaluation,
-) -> Rival:
-    """Score a further method on the main model's folds."""
-    _, results = runner.run(name, open_features(paths, method, runner.options), method)
-    return beside(validation.evaluate_lines(results), main_model)
 
 
 def _outputs(metrics: CvMetrics, lines: list[PredictionsLine]) -> dict[str, str]:

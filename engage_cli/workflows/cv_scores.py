@@ -1,5 +1,7 @@
 """One set of folds, on which every model and baseline is scored."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from engage_cli import __version__
@@ -13,12 +15,14 @@ from engage_cli.evaluation.results import (
     CvMetrics,
     Fit,
     FoldResult,
+    FurtherMethods,
     LevelErrors,
     Rival,
     Split,
 )
 from engage_cli.formats.common import format_name
 from engage_cli.formats.schema.lines import PredictionsLine
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.learning.fit import Method, Task
 from engage_cli.learning.scoring import level_errors
 from engage_cli.learning.study import Study
@@ -26,6 +30,18 @@ from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.errors import count, some
 
 _LEAK_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class MainRun:
+    """The method that a cross-validation is about, once it is trained and scored."""
+
+    method: Method
+    settings: Settings
+    """Those of its features."""
+    results: list[FoldResult]
+    evaluation: Evaluation
+    baselines: dict[str, Evaluation]
 
 
 class Validation:
@@ -92,27 +108,39 @@ class Validation:
             lines.append(line)
         return sorted(lines, key=lambda line: (line["clip"], line.get("track", 0)))
 
-    def assess(
-        self, task: Task, results: list[FoldResult], model: Evaluation, method: Method, command: str
-    ) -> CvMetrics:
-        """Gather the metrics of the main method, and score the baselines beside it.
+    def main_run(self, method: Method, task: Task, results: list[FoldResult]) -> MainRun:
+        """Score the main method, and the baselines on its examples.
 
         Args:
-            task: What the method was trained on.
-            results: The method's, for each fold.
-            model: What `evaluate_lines` made of those.
-            method: The method.
+            method: What was trained.
+            task: What it was trained on.
+            results: Its results, for each fold.
+
+        Returns:
+            All that `assess` needs, so that the task's memory can be given back.
+        """
+        evaluation = self.evaluate_lines(results)
+        return MainRun(method, task.settings, results, evaluation, self._baselines(task))
+
+    def assess(self, main: MainRun, further: FurtherMethods, command: str) -> CvMetrics:
+        """Gather the metrics.
+
+        Args:
+            main: From `main_run`.
+            further: The scores of other methods and of the ablation, if there are any.
             command: The command line, for the record.
 
         Returns:
-            The content of metrics.json, but for further methods and the ablation.
+            The content of metrics.json.
         """
         study = self.study
+        model = main.evaluation
         split = self._split()
         confusion = self._confusion(model.scorer)
-        rivals = {name: beside(baseline, model) for name, baseline in self._baselines(task).items()}
-        details: CvMetrics = {
+        rivals = {name: beside(baseline, model) for name, baseline in main.baselines.items()}
+        return {
             "format": format_name("metrics"),
+            **model.summary(),
             "classes": study.classes,
             "ordinal": study.labels.ordinal,
             "scale": study.labels.scale or None,
@@ -126,20 +154,19 @@ class Validation:
                 "unscored": len(study.labels.uncertain),
                 "notes": study.labels.notes,
             },
-            "settings": task.settings,
-            "fits": [_fit_of(result) for result in results],
+            "settings": main.settings,
+            "fits": [_fit_of(result) for result in main.results],
+            **self._level_errors(main.results),
             "method": {
-                "arch": method.arch,
-                "preset": method.preset,
-                "choices": dict(method.choices),
-                "seed": method.seed,
+                "arch": main.method.arch,
+                "preset": main.method.preset,
+                "choices": dict(main.method.choices),
+                "seed": main.method.seed,
             },
             "command": command,
             "version": __version__,
+            **further,
         }
-        # The scores come first, for whoever opens the file.
-        scores = model.summary()
-        return {"format": details["format"], **scores, **self._level_errors(results), **details}
 
     def _evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> Evaluation:
         """Score probabilities of `rows`."""
