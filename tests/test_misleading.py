@@ -58,6 +58,22 @@ def test_a_frozen_picture_is_unmeasured_even_under_a_running_clock(measure, fram
     assert [line[name] for name in (*MOTION, "people", "away", "measured")] == [None] * 6
 
 
+def test_only_what_is_identical_at_each_tick_is_frozen_under_a_clock():
+    def frozen_part(noise):
+        random = np.random.default_rng(0)
+        pictures = []
+        for second in range(5):
+            picture = texture((256, 144))[..., 1] + random.normal(0, noise, (144, 256))
+            picture[:10, 240:] = 255 * (second % 2)
+            pictures += [picture.clip(0, 255).astype(np.uint8)] * 5
+        return find_repeats(pictures, np.full(len(pictures) - 1, 0.2)).frozen_part
+
+    all_but_the_corner = np.ones((36, 64), bool)
+    all_but_the_corner[:8, 56:] = False
+    np.testing.assert_array_equal(frozen_part(noise=0), all_but_the_corner)
+    assert frozen_part(noise=2) is None  # A live camera that gives one picture a second.
+
+
 @pytest.mark.parametrize("stalled", [12, 24])
 def test_a_stall_is_left_out_and_is_no_stillness(measure, frames, stalled):
     line = measure([*frames[:10], *[frames[10]] * stalled, *frames[10 + stalled :]])

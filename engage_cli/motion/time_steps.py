@@ -28,6 +28,8 @@ class FlowSteps:
     """The steps of which there is no picture, or only a frozen one."""
     spans: Floats
     """For each step, how far apart new pictures come around it. It is 0 in a gap."""
+    frozen_part: Mask | None = None
+    """The part of the picture that is frozen under a running clock, on a grid over it."""
 
 
 def frame_pairs(clip: Clip, rate: float) -> Indices:
@@ -102,6 +104,7 @@ def plan_steps(frames: Frames, rate: float) -> FlowSteps:
         seconds=seconds,
         gaps=gaps,
         spans=_longest_of_widened(np.where(gaps, 0.0, seconds), widened),
+        frozen_part=repeats.frozen_part,
     )
 
 

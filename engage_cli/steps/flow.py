@@ -188,6 +188,9 @@ class FlowStep:
         rate = self.settings["rate"]
         motion = np.stack([fields[pair].displacement for pair in plan.pair_of_step])
         textured = np.stack([fields[pair].textured for pair in plan.pair_of_step])
+        if plan.frozen_part is not None:
+            # Digits that change match nothing, and the coarse levels spread that far around them.
+            motion[:, :, _on_grid(plan.frozen_part, *motion.shape[2:])] = 0
 
         region = frames.view.region(clip.size)
         to_frame_pixels = (np.array(region[2:]) - region[:2]) / size
@@ -215,6 +218,13 @@ class FlowStep:
             attributes["spans"] = plan.spans.round(3).tolist()
         finite = torch.from_numpy(motion).clamp_(-_FLOAT16_MAX, _FLOAT16_MAX)
         return Entry(attributes, finite.half().numpy())
+
+
+def _on_grid(mask: Mask, rows: int, columns: int) -> Mask:
+    """Take a mask to another grid over the same picture."""
+    source_rows = np.arange(rows) * mask.shape[0] // rows
+    source_columns = np.arange(columns) * mask.shape[1] // columns
+    return mask[np.ix_(source_rows, source_columns)]
 
 
 def _textured(pictures: Tensor, rows: int, columns: int) -> Tensor:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engage_cli.runtime.arrays import Floats, Mask, Picture
+from engage_cli.runtime.arrays import Floats, Indices, Mask, Picture
 
 _GREEN = 1
 """The channel that stands for brightness in a colour picture."""
@@ -40,6 +40,9 @@ class Repeats:
     """The picture waits for a moment, and the step after catches up."""
     frozen: Mask
     """It stays the same for seconds, or throughout."""
+    frozen_part: Mask | None
+    """Where only a small part ticks, such as a recorder's clock, the rest of the picture.
+    (rows, columns), on a grid over the whole picture."""
 
 
 def find_repeats(pictures: Sequence[Picture], seconds: Floats) -> Repeats:
@@ -50,7 +53,7 @@ def find_repeats(pictures: Sequence[Picture], seconds: Floats) -> Repeats:
         seconds: (steps,): the time from each picture to the next.
 
     Returns:
-        Two masks of shape (steps,).
+        Two masks of shape (steps,), and the part that is frozen under a running clock.
     """
     cell_changes = _cell_changes(pictures)
     changes = cell_changes.max((1, 2), initial=0)
@@ -72,7 +75,7 @@ def find_repeats(pictures: Sequence[Picture], seconds: Floats) -> Repeats:
     if _in_rhythm(pauses, steps):
         for pause in pauses:
             held[pause] = True
-    return Repeats(held, frozen)
+    return Repeats(held, frozen, _frozen_part(cell_changes, held))
 
 
 def runs(mask: Mask) -> Iterator[slice]:
@@ -98,10 +101,30 @@ def _in_rhythm(pauses: list[slice], steps: int) -> bool:
     return bool(periods[even].sum() > _RHYTHM_SHARE * steps)
 
 
+def _frozen_part(cell_changes: Floats, held: Mask) -> Mask | None:
+    """Find the cells that stay identical while a few regions tick, if the picture is like that."""
+    if held.sum() <= len(held) / 2:
+        return None
+    # A tick of a live picture renews the noise all over it. A codec retouches a cell or two.
+    ticks = cell_changes[cell_changes.max((1, 2)) >= _CODEC_NOISE]
+    if np.median([len(_regions_of(tick >= _IDENTICAL)) for tick in ticks]) >= _MANY_REGIONS:
+        return None
+    ticking = _regions_of((ticks >= _CODEC_NOISE).any(0))
+    if len(ticking) >= _MANY_REGIONS:
+        return None
+    part = np.ones(cell_changes.shape[1:], bool)
+    for top, left in ticking * _REGION_CELLS:
+        part[top : top + _REGION_CELLS, left : left + _REGION_CELLS] = False
+    return part
+
+
 def _is_widespread(cell_changes: Floats) -> bool:
-    changed_cells = np.argwhere(cell_changes >= _CODEC_NOISE)
-    changed_regions = np.unique(changed_cells // _REGION_CELLS, axis=0)
-    return len(changed_regions) >= _MANY_REGIONS
+    return len(_regions_of(cell_changes >= _CODEC_NOISE)) >= _MANY_REGIONS
+
+
+def _regions_of(cells: Mask) -> Indices:
+    """Give (regions, 2): the row and the column of each region that has one of the cells."""
+    return np.unique(np.argwhere(cells) // _REGION_CELLS, axis=0)
 
 
 def _cell_changes(pictures: Sequence[Picture]) -> Floats:
