@@ -21,9 +21,14 @@ DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
 CLIPS = [f"{('low', 'high')[n % 2]}/{n}" for n in range(10)]
 
 
+def calm_then_busy(t):
+    """One person always sways, since a picture that never changes is a frozen one."""
+    return [10 + 4 * (t > 10) * (t % 0.4), 60 + 2 * np.sin(5 * t)]
+
+
 def days(name):
     for n, day in enumerate(DAYS):
-        blocks(f"{name}/{day}.mp4", 20, 5, n, lambda t: [10 + 4 * (t > 10) * (t % 0.4), 60])
+        blocks(f"{name}/{day}.mp4", 20, 5, n, calm_then_busy)
 
 
 def clips(name, seed=0):
