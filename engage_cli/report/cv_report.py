@@ -148,8 +148,8 @@ def _weight_charts(lines: list[PredictionsLine]) -> list[Chart]:
 
     histograms = [charts.histogram("Gate", "weight of the motion stream", motion_weights)]
     if largest_student_weights:
-        title = "Attention, in clips with several students"
-        x_label = "weight of the most attended student"
+        title = "Weights, in clips with several students"
+        x_label = "largest weight of a student"
         histograms.append(charts.histogram(title, x_label, largest_student_weights))
     return histograms
 
