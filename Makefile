@@ -1,6 +1,7 @@
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo install dev test lint docs constraints
+.PHONY: demo install dev test test-slow lint docs constraints
 
 demo: install
 	$(BIN)/engage demo
@@ -12,7 +13,10 @@ dev:
 	@bin/install dev
 
 test: dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-slow: dev
+	$(PYTEST) -m slow
 
 lint: dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,22 @@ def engage(capsys, tmp_path, monkeypatch):
         return result
 
     return call
+
+
+@pytest.fixture(scope="session")
+def shared_files(tmp_path_factory):
+    """Copy into the current folder what `make()` writes. It runs once for all tests."""
+    folders = {}
+
+    def copy(make):
+        if make not in folders:
+            folder = tmp_path_factory.mktemp(make.__name__)
+            with chdir(folder):
+                make()
+            folders[make] = folder
+        shutil.copytree(folders[make], ".", dirs_exist_ok=True)
+
+    return copy
 
 
 def _folder(variable):

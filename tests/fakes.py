@@ -23,6 +23,9 @@ _CLEARLY_MORE = 130
 """By how much a block's red or blue exceeds its green. The texture's never does."""
 _LEAST_WIDTH = 9
 
+SMALL = ("--flow-size", 64, "--detect-size", 96)
+"""Flags that spare `extract` most of its work on `blocks`, whose frames it would enlarge."""
+
 
 def texture(size=(96, 64), seed=0):
     """A smooth random picture with no pure red in it."""

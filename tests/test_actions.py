@@ -52,6 +52,7 @@ def test_heat_maps_are_equation_1():
     np.testing.assert_allclose(heat_maps(points, 16, 0.6)[0, 0, 0], wanted, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_from_labelled_tracks_to_histograms(engage):
     write_poses("short", {f"c{n}": [[n % 2] * 10, [1 - n % 2] * 10] for n in range(12)})
     names = ("writing", "raising hands")

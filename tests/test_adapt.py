@@ -48,8 +48,7 @@ def test_jmmd_is_its_definition():
     assert float(jmmd([hidden, shares], [hidden, shares])) == pytest.approx(0, abs=1e-9)
 
 
-@pytest.fixture
-def domains(engage):
+def write_domains():
     """The target's scene is shifted along the very direction that tells the classes apart."""
     random = np.random.default_rng(0)
     for name, shift in (("source", 0), ("target", 2.5)):
@@ -61,6 +60,11 @@ def domains(engage):
     for name, letters in (("right", "ab"), ("wrong", "ba")):
         rows = (f"{'ab'[n % 2]}/{n},{letters[n % 2]}" for n in range(60))
         Path(f"{name}.csv").write_text("\n".join(["clip,label", *rows]))
+
+
+@pytest.fixture
+def domains(engage, shared_files):
+    shared_files(write_domains)
     return "adapt", "source", "--target", "target", "--streams", "scene"
 
 

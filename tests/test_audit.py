@@ -16,6 +16,7 @@ def groups_in(path):
     return dict(line.split(",")[:2] for line in Path(path).read_text().splitlines()[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("consecutive", [False, True])
 def test_cuts_of_real_recordings_are_put_together(data, tmp_path, consecutive):
     videos = [
@@ -49,6 +50,7 @@ def test_a_split_that_leaks_and_a_rate_that_tells(engage):
     assert [name for name, own in found["shortcuts"].items() if own["predicts"]] == ["frame rate"]
 
 
+@pytest.mark.slow
 def test_default_folds_see_through_renamed_cuts(engage, quick):
     for n in range(18):
         room = texture((40, 24), seed=n).repeat(8, 0).repeat(8, 1)

@@ -112,6 +112,7 @@ def test_i3d_takes_a_checkpoint_in_pytorchvideos_layout(engage):
     assert contents("s.zarr")["v"].shape == (1, 1, 2048)
 
 
+@pytest.mark.slow
 def test_detr_and_dinov2_agree_with_transformers(data):
     import transformers
 

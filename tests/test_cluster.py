@@ -68,6 +68,7 @@ def assert_same_features(found, wanted):
         assert Store(Path(found, store.name)).clips() == Store(store).clips()
 
 
+@pytest.mark.slow
 def test_extract_resumes_on_both_nodes_and_reports_bad_inputs(engage, quick, ray, monkeypatch):
     lessons()
     Path("raw/bad.mp4").write_text("no video")
@@ -98,6 +99,7 @@ def test_extract_resumes_on_both_nodes_and_reports_bad_inputs(engage, quick, ray
     assert len(loads) == len({node for node, _ in loads}) == 2
 
 
+@pytest.mark.slow
 def test_extract_outlives_a_worker_killed_halfway(engage, quick, ray):
     lessons()
     engage("extract", "raw", *SMALL, "-o", "one")
@@ -107,6 +109,7 @@ def test_extract_outlives_a_worker_killed_halfway(engage, quick, ray):
     assert_same_features("many", "one")
 
 
+@pytest.mark.slow
 def test_cv_outlives_a_worker_killed_halfway(engage, ray):
     given = ("cv", *classroom_set(), "--group", "subject", "--epochs", 2, "--folds", 3)
     threads = torch.get_num_threads()
@@ -120,6 +123,7 @@ def test_cv_outlives_a_worker_killed_halfway(engage, ray):
     assert results("many") == results("one")
 
 
+@pytest.mark.slow
 def test_a_video_that_a_node_cannot_see_ends_the_job(cluster):
     gone = Source("gone", Path("/no/such/video.mp4"), 1)
     with (
@@ -129,6 +133,7 @@ def test_a_video_that_a_node_cannot_see_ends_the_job(cluster):
         list(pool.run(partial(spread._worker, repr), [gone]))
 
 
+@pytest.mark.slow
 def test_only_the_item_that_kills_its_workers_is_given_up(cluster):
     with pool_at(cluster[0], "cpu", Reporter()) as pool:
         sent = [value for _, value in pool.run(in_workers.squares, range(20), most=4)]
@@ -138,6 +143,7 @@ def test_only_the_item_that_kills_its_workers_is_given_up(cluster):
     }
 
 
+@pytest.mark.slow
 def test_each_gpu_has_a_worker_and_a_lost_node_loses_no_work(cluster, tmp_path):
     """This ends the second node, so it is the last on the cluster."""
     address, (head, second) = cluster
@@ -164,6 +170,7 @@ with pool_at("local", "cpu", Reporter()) as pool:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ss"), reason="ss is not on the PATH")
 def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing(tmp_path):
     variables = {**os.environ, **nodes.marking(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}

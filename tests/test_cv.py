@@ -122,6 +122,7 @@ def test_a_lines_camera_is_its_name_and_never_its_motion(engage):
     assert metrics["split"]["groups"] == 2
 
 
+@pytest.mark.slow
 def test_shuffled_labels_score_chance(engage):
     engage(
         "cv",

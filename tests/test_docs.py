@@ -50,8 +50,10 @@ def scripts():
             text = "".join(re.findall(r"```sh\n(.*?)```", part, re.DOTALL)).replace("\\\n", "")
             rows = [r for r in text.splitlines() if not any(re.match(p, r) for p in ELSEWHERE)]
             if rows:
-                name = page.stem if part is parts[0] else f"engage-{part.split()[0]}"
-                yield pytest.param(rows, id=name)
+                if part is parts[0]:
+                    yield pytest.param(rows, id=page.stem, marks=pytest.mark.slow)
+                else:
+                    yield pytest.param(rows, id=f"engage-{part.split()[0]}")
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +138,7 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
 
 
+@pytest.mark.slow
 def test_a_step_and_an_architecture_are_a_file_and_a_line_each(engage, tmp_path):
     """Follow docs/architecture.md in a copy of the package."""
     shutil.copytree(ROOT / "engage_cli", "engage_cli")

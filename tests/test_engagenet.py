@@ -9,6 +9,7 @@ import torch
 import zarr
 from fakes import assert_same, contents, header, write_features
 
+from engage_cli.cli.main import run
 from engage_cli.formats.lines import dumps, make_line
 from engage_cli.formats.openface import NEEDED
 from engage_cli.formats.store import Store
@@ -27,14 +28,24 @@ def openface(path, level=0, seed=0, frames=40, rate=10):
     return table
 
 
-def dataset(engage, name, names=LEVELS, clips=48, seed=0):
+def dataset(name, names=LEVELS, clips=48, seed=0):
     rows = ["clip,label,subject"]
     for n in range(clips):
         openface(f"{name}-csv/{n}.csv", n % 4, seed + n)
         rows.append(f"{n}.mp4,{names[n % 4]},{n // 8}")
     Path(f"{name}.csv").write_text("\n".join(rows))
-    engage("import", f"{name}-csv", "-o", f"{name}/face.zarr")
+    assert run(["import", f"{name}-csv", "-o", f"{name}/face.zarr"]) == 0
     return name, "--labels", f"{name}.csv", "--group", "subject"
+
+
+def write_training_set():
+    dataset("a")
+
+
+@pytest.fixture
+def training_set(engage, shared_files):
+    shared_files(write_training_set)
+    return "a", "--labels", "a.csv", "--group", "subject"
 
 
 def test_both_versions_of_openface(engage, data):
@@ -88,21 +99,21 @@ def test_bad_files_are_named_and_the_rest_is_kept(engage):
 
 
 @pytest.mark.parametrize("arch", ["lstm", "cnn-lstm", "tcn", "transformer", "forest"])
-def test_each_learns_and_is_tested_on_another_dataset(engage, arch):
+def test_each_learns_and_is_tested_on_another_dataset(engage, training_set, arch):
     small = ("--width", 8, "--layers", 1, "--lr", 0.003) if arch == "transformer" else ()
     flags = ("--epochs", 30, *small) if arch != "forest" else ()
-    engage("train", *dataset(engage, "a"), "--arch", arch, "--cues", "head", *flags, "-o", "m")
-    other = dataset(engage, "b", clips=16, seed=100)
+    engage("train", *training_set, "--arch", arch, "--cues", "head", *flags, "-o", "m")
+    other = dataset("b", clips=16, seed=100)
     engage("predict", "m", "b", "-o", "p.jsonl")
     scores = json.loads(engage("score", "p.jsonl", *other[1:]).out)
     assert scores["classes"] == list(LEVELS) and scores["accuracy"]["pooled"] > 0.7
     assert scores["baselines"]["majority"]["accuracy"]["pooled"] == 0.25
 
 
-def test_regression_carries_over_to_another_scale(engage):
+def test_regression_carries_over_to_another_scale(engage, training_set):
     flags = "--arch", "tcn", "--regress", "--cues", "head", "--epochs", 40
-    engage("train", *dataset(engage, "a"), *flags, "-o", "m")
-    other = dataset(engage, "b", ("0", "0.33", "0.66", "1"), 16, 100)
+    engage("train", *training_set, *flags, "-o", "m")
+    other = dataset("b", ("0", "0.33", "0.66", "1"), 16, 100)
     engage("predict", "m", "b", "-o", "p.jsonl")
     scores = json.loads(engage("score", "p.jsonl", *other[1:]).out)
     values = {
@@ -115,8 +126,9 @@ def test_regression_carries_over_to_another_scale(engage):
     assert "`engage import`" in engage("predict", "m", "a.csv", status=2).err
 
 
-def test_the_ablation_finds_the_cue_and_fusion_the_embedding(engage):
-    given = dataset(engage, "a")
+@pytest.mark.slow
+def test_the_ablation_finds_the_cue_and_fusion_the_embedding(engage, training_set):
+    given = training_set
     engage("cv", *given, "--arch", "tcn", "--ablate", "--folds", 2, "--epochs", 25, "-o", "cv")
     rows = json.loads(Path("cv/metrics.json").read_text())["ablation"]
     assert rows["head"]["accuracy"]["pooled"] > 0.25 + rows["gaze"]["accuracy"]["pooled"]

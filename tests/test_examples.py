@@ -19,6 +19,8 @@ from engage_cli.formats.csv_out import csv_text
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):

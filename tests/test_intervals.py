@@ -59,6 +59,7 @@ def test_the_short_cut_of_these_tests_gives_the_reported_interval():
     assert summary["balanced_accuracy"]["interval"] == pytest.approx(wanted, abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rooms", "even"), [(5, True), (8, False)])
 def test_intervals_of_few_groups_hold_the_true_score(rooms, even):
     random = np.random.default_rng(0)
@@ -67,6 +68,7 @@ def test_intervals_of_few_groups_hold_the_true_score(rooms, even):
     assert 0.92 <= np.mean((low <= 0.7) & (high >= 0.7)) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "by_recording"), [(2, True), (3, False)])
 def test_meaningless_labels_seldom_pass_the_tutorials_rule(classes, by_recording):
     random = np.random.default_rng(0)

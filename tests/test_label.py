@@ -151,6 +151,7 @@ def test_a_sitting_in_the_browser(engage, page, stack):
     expect(page.locator("#message")).to_contain_text("not running")
 
 
+@pytest.mark.slow
 def test_the_browser_plays_every_kind_of_recording(engage, page, serve, stack, data):
     shapes = {"rot90.mp4": 2 / 3, "interlaced.MTS": 16 / 9, "sar.mp4": 16 / 9, "hlg.mov": 1.5}
     shapes |= dict.fromkeys(["skipped.avi", "latestart.mkv", "audiofirst.mp4", "live.webm"], 1.5)

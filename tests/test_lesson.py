@@ -9,6 +9,7 @@ import pytest
 from fakes import blocks, header
 from footage import read_video, write_video
 
+from engage_cli.cli.main import run
 from engage_cli.formats.lines import dumps, make_line
 
 MARKUP = '<img src=x onerror="window.hit=1">'
@@ -24,16 +25,22 @@ def calm_then_busy(t):
     return [10 + 4 * np.sin(5 * t) * (t > 20), 60 + np.sin(5 * t)]
 
 
-@pytest.fixture
-def model(engage, quick):
+def train_model():
     rows = [("clip", "label")]
     for n in range(12):
         blocks(f"clips/{n}.mp4", 2, seed=n, people=lambda t, n=n: calm_then_busy(t + 30 * (n % 2)))
         rows.append((n, (LOW, HIGH)[n % 2]))
     with Path("labels.csv").open("w") as file:
         csv.writer(file).writerows(rows)
-    engage("extract", "clips", "-o", "f")
-    engage("train", "f", "--labels", "labels.csv", "--classes", f"{LOW},{HIGH}", "-o", "m")
+    assert run(["extract", "clips", "-o", "f"]) == 0
+    assert (
+        run(["train", "f", "--labels", "labels.csv", "--classes", f"{LOW},{HIGH}", "-o", "m"]) == 0
+    )
+
+
+@pytest.fixture
+def model(engage, quick, shared_files):
+    shared_files(train_model)
     return "m"
 
 

@@ -103,6 +103,7 @@ UNBALANCED = (["high"] * 16 + ["mid"] * 3 + ["low"]) * 15
 MEAN_LEVEL = 0.875
 
 
+@pytest.mark.slow
 def test_a_model_without_information_says_the_mean(engage):
     engage("cv", *labelled_set(UNBALANCED, 0), "--group", "subject", "--epochs", 2, "-o", "cv")
     metrics, lines = results()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import assert_same, blocks, contents, header
+from fakes import SMALL, assert_same, blocks, contents, header
 from test_cv import classroom_set
 
 from engage_cli.formats import shards
@@ -20,7 +20,6 @@ from engage_cli.runtime.shard import Shard
 
 ROOT = Path(__file__).parents[1]
 SETTINGS = {"preset": "default", "window": 10}
-SMALL = ("--flow-size", 64, "--detect-size", 96)
 NAMES = ("a/lesson", "a/1", "b/2")
 N = next(
     n
@@ -247,7 +246,7 @@ def test_clips_are_linked_or_else_copied_and_a_full_disk_leaves_no_output(engage
 
 
 def test_train_and_cv_say_when_shards_are_missing(engage):
-    given = (*classroom_set(), "--group", "subject", "--epochs", 1, "--quiet")
+    given = (*classroom_set(each=3), "--group", "subject", "--epochs", 1, "--quiet")
     for store in (Store(path) for path in Path("features").iterdir()):
         with StoreWriter(store.path, store.kind, store.settings, shard=Shard(0, 2)):
             pass

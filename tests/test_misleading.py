@@ -191,6 +191,7 @@ def test_cctv_exports(engage, quick, data):
     assert [line["seconds"] for line in engage("detect", "card", "--fps", 10).lines] == [4, 4]
 
 
+@pytest.mark.slow
 def test_the_videos_that_mislead_with_the_real_detector(engage, data):
     videos = sorted((data / "misleading").glob("*.mp4"))
     lines = {line["clip"]: line for line in engage("measure", *videos).lines}

@@ -23,6 +23,7 @@ def test_the_mean_motion_of_moved_people(data, pixels, tmp_path):
     assert quality.mean_motion_errors(data, pixels, tmp_path).max() < 0.15
 
 
+@pytest.mark.slow
 def test_tokens_do_not_depend_on_the_frame_rate(data, tmp_path):
     assert quality.rate_difference(data, tmp_path) < 0.10
 

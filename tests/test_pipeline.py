@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import assert_same, blocks, contents
+from fakes import SMALL, assert_same, blocks, contents
 
 
 def read(path):
@@ -30,6 +30,7 @@ def assert_same_predictions(found, wanted):
         assert sum(a["gate"].values()) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_pipe_extract_and_predict_agree_on_real_video(engage, data):
     for name in ("many/classroom", "many/walking", "few/two-heads", "few/aisle"):
         Path("raw", name).parent.mkdir(exist_ok=True, parents=True)
@@ -48,6 +49,7 @@ def test_pipe_extract_and_predict_agree_on_real_video(engage, data):
     assert_same_predictions(engage("predict", "model.engage", "raw").lines, stored)
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_from_video_to_predictions(engage, seeded):
     for seed, name in enumerate(("low/a", "high/b")):
         blocks(f"raw/{name}.mp4", 0.2, seed=seed)
@@ -77,10 +79,10 @@ def test_long_recordings_agree_and_carry_their_ids(engage, quick, flags):
 
 def test_a_deleted_window_comes_back_with_its_ids(engage, quick):
     blocks("lesson.mp4", 30, people=lambda t: [10] * (t < 4) + [60] * (t > 2))
-    engage("extract", "lesson.mp4", "-o", "features")
+    engage("extract", "lesson.mp4", "-o", "features", *SMALL)
     before = read("features/tracks.jsonl")
     shutil.rmtree("features/tubes.zarr/lesson@000020")
-    engage("extract", "lesson.mp4", "-o", "features")
+    engage("extract", "lesson.mp4", "-o", "features", *SMALL)
     assert read("features/tracks.jsonl") == before
     assert sorted(path.name for path in Path("features").iterdir()) == [
         "scene.zarr",
@@ -91,9 +93,9 @@ def test_a_deleted_window_comes_back_with_its_ids(engage, quick):
 
 def test_a_changed_recording_leaves_nothing_of_the_old_one(engage, quick):
     blocks("raw/lesson.mp4", 30), blocks("raw/other.mp4")
-    engage("extract", "raw", "-o", "features")
+    engage("extract", "raw", "-o", "features", *SMALL)
     blocks("raw/lesson.mp4", 5, seed=1)
-    assert "1 clip, " in engage("extract", "raw", "-o", "features", "--overwrite").err
+    assert "1 clip, " in engage("extract", "raw", "-o", "features", *SMALL, "--overwrite").err
     assert [line["clip"] for line in read("features/tracks.jsonl")] == ["lesson", "other"]
     assert sorted(contents("features/scene.zarr")) == ["lesson", "other"]
 

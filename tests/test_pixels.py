@@ -121,6 +121,7 @@ def test_a_video_network_on_normalised_clips(engage, seeded):
     ]
 
 
+@pytest.mark.slow
 def test_finetune_scene_changes_the_backbone(engage, seeded, quick):
     clips()
     scene = "--scene-model", "r3d-18", "--scene-size", 32, "--scene-frames", 4

@@ -24,11 +24,13 @@ def test_keypoints_against_coco(data, mediapipe):
     assert np.mean(people.keypoint_hits(data)) >= 0.85
 
 
+@pytest.mark.slow
 def test_head_angles_against_openface(data, mediapipe):
     share, correlations = people.agreement(*people.head_angles(data, every=5))
     assert share > 0.95 and correlations["pose_Ry"] > 0.85 and correlations["pose_Rx"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_classroom(engage, data, mediapipe):
     engage("run", data / "people/classroom.mp4", "--with", "pose,face", "-o", "f")
     for step in ("pose", "face"):

@@ -104,6 +104,7 @@ def test_a_model_predicts_as_it_did(study, engage, model):
     assert_keeps(found, plain_lines(f"{model}.jsonl"))
 
 
+@pytest.mark.slow
 def test_a_model_still_takes_video(study, engage, mediapipe):
     """It would refuse the features of any other pretrained weights."""
     (found,) = engage("predict", "dualengage.engage", "clips/high/room0.mp4").lines

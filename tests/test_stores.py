@@ -32,8 +32,16 @@ def write(path, *clips, **options):
             store.write(entry(clip))
 
 
-@pytest.mark.parametrize("fault", ["kill", "interrupt", "full"])
-def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault):
+@pytest.mark.parametrize(
+    ("fault", "points", "least_partial"),
+    [
+        ("kill", 4, 1),
+        pytest.param("kill", 24, 4, marks=pytest.mark.slow),
+        pytest.param("interrupt", 8, 4, marks=pytest.mark.slow),
+        pytest.param("full", 8, 4, marks=pytest.mark.slow),
+    ],
+)
+def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault, points, least_partial):
     blocks(
         tmp_path / "raw/a/lesson.mp4",
         26,
@@ -42,9 +50,8 @@ def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault):
     )
     blocks(tmp_path / "raw/short.mp4", 1)
     script = Path(__file__).with_name("stop_and_resume.py")
-    points = {"kill": "24", "interrupt": "8", "full": "8"}[fault]
     subprocess.run(
-        [sys.executable, script, fault, points], cwd=tmp_path, env=WITH_HELPERS, check=True
+        [sys.executable, script, fault, str(points)], cwd=tmp_path, env=WITH_HELPERS, check=True
     )
     whole = {name: contents(tmp_path / "whole" / name) for name in ("tubes.zarr", "scene.zarr")}
     partial = 0
@@ -66,7 +73,7 @@ def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault):
             "tracks.jsonl",
             "tubes.zarr",
         ]
-    assert partial >= 4
+    assert partial >= least_partial
 
 
 def test_make_takes_an_unfinished_store_as_out_of_date(tmp_path):
@@ -120,6 +127,7 @@ def test_two_writers_lose_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == [tmp_path / "s.zarr"]
 
 
+@pytest.mark.slow
 def test_two_extracts_into_one_folder(tmp_path):
     for n in range(6):
         blocks(tmp_path / f"raw/{n}.mp4", 0.5, seed=n)

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 import zarr
-from fakes import blocks, contents, counter, number_in, spoil, texture
+from fakes import SMALL, blocks, contents, counter, number_in, spoil, texture
 from footage import write_video
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,7 +52,7 @@ OPEN_GOP = {"x264-params": "keyint=50:open-gop=1:bframes=3:b-adapt=0:scenecut=0"
         ("v.mp4", "libx264", {"g": "9999", "sc_threshold": "0"}),
         ("v.mov", "libx265", {"x265-params": "log-level=0:keyint=45", "preset": "ultrafast"}),
         ("v.webm", "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8"}),
-        ("v.webm", "libvpx", {"deadline": "realtime"}),
+        ("v.webm", "libvpx", {"deadline": "realtime", "cpu-used": "8", "threads": "1"}),
         ("v.avi", "mpeg4", {"bf": "2"}),
         ("v.mpg", "mpeg2video", {"bf": "2"}),
         ("v.wmv", "wmv2", {}),
@@ -143,7 +143,7 @@ def test_damage_costs_only_its_window(engage, quick, through):
     if through:
         assert "damaged from 0:00:1" in engage("normalize", "v.mp4", "-o", through, status=3).err
     for _ in range(2):
-        result = engage("extract", through or "v.mp4", "-o", "features", status=3)
+        result = engage("extract", through or "v.mp4", "-o", "features", *SMALL, status=3)
         assert "damaged at 0:00:14.0" in result.err
         assert list(contents("features/tubes.zarr")) == ["v@000000", "v@000020"]
     assert "nothing new; 2 already done" in result.err
@@ -160,7 +160,8 @@ def test_damage_costs_only_its_window(engage, quick, through):
 def test_a_cut_file_keeps_its_sound_windows(engage, name, codec, mux):
     path = blocks(name, 40, codec=codec, mux=mux, options={"g": "10"})
     os.truncate(path, int(path.stat().st_size * 0.7))
-    assert "truncated at 0:00:2" in engage("flow", name, "-o", "flow.zarr", status=3).err
+    result = engage("flow", name, "-o", "flow.zarr", "--size", 64, status=3)
+    assert "truncated at 0:00:2" in result.err
     clips = Store(Path("flow.zarr")).clips()
     assert list(clips)[:2] == ["v@000000", "v@000010"]
     assert sum(clip["seconds"] for clip in clips.values()) < 30
