@@ -14,8 +14,11 @@ from safetensors.torch import load_file, save_file
 from seeded import seeded_network
 from torchvision.models import optical_flow, video
 
-from engage_cli.backbones import i3d, loading
-from engage_cli.backbones.detectors import FasterRcnn, HubDetector
+from engage_cli.backbones import hub, i3d
+from engage_cli.backbones.detectors import HubDetector
+from engage_cli.backbones.faster_rcnn import FasterRcnn
+from engage_cli.backbones.inference import normalise
+from engage_cli.backbones.pixel_statistics import IMAGENET
 from engage_cli.backbones.raft import Raft
 from engage_cli.backbones.scene import ImageEncoder, VideoEncoder
 from engage_cli.runtime import mps
@@ -217,8 +220,8 @@ def test_a_local_detr_with_backbone_kwargs_asks_no_hub(tmp_path, request):
     )
     calls = request.getfixturevalue("network_calls")
     found, wanted = (
-        loading.load_hub_model(weights, "AutoModelForObjectDetection")[0](
-            loading.normalise(PICTURES[:1], loading.IMAGENET)
+        hub.load_hub_model(weights, "AutoModelForObjectDetection")[0](
+            normalise(PICTURES[:1], IMAGENET)
         ).logits
         for weights in (local, weights_of("facebook/detr-resnet-50"))
     )
@@ -235,7 +238,7 @@ def test_a_backbone_named_on_the_hub_is_looked_for_on_this_machine(tmp_path, req
     (tmp_path / "resnet").mkdir()
     (tmp_path / "resnet/model.safetensors").touch()
     (tmp_path / "resnet/config.json").write_text('{"model_type": "resnet"}')
-    config = loading.with_backbone_config(json.loads((tmp_path / "detr/config.json").read_text()))
+    config = hub.with_backbone_config(json.loads((tmp_path / "detr/config.json").read_text()))
     assert config["backbone_config"]["model_type"] == "resnet" and calls == []
 
 

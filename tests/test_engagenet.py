@@ -13,7 +13,7 @@ from engage_cli.cli.main import run
 from engage_cli.formats.lines import dumps, make_line
 from engage_cli.formats.openface import NEEDED
 from engage_cli.formats.store import Store
-from engage_cli.models.engagenet import segment_features
+from engage_cli.models.face_segments import segment_features
 
 LEVELS = ("not engaged", "barely engaged", "engaged", "highly engaged")
 

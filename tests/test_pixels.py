@@ -14,7 +14,8 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from engage_cli.backbones.augment import augment
-from engage_cli.backbones.trainable import Backbone, describe
+from engage_cli.backbones.description import describe
+from engage_cli.backbones.trainable import Backbone
 from engage_cli.learning.optimisers import Schedule
 from engage_cli.learning.picture_sets import ImageFolder, VideoClips
 from engage_cli.runner.runner import Runner

@@ -13,8 +13,9 @@ from fakes import assert_same, blocks, contents
 from scipy.spatial.transform import Rotation
 from seeded import seeded_network
 
+from engage_cli.backbones.inference import normalise
 from engage_cli.backbones.keypoint_rcnn import KeypointRcnn
-from engage_cli.backbones.loading import IMAGENET, normalise
+from engage_cli.backbones.pixel_statistics import IMAGENET
 from engage_cli.measures.head_pose import focal_length, head_direction, solve_pnp
 from engage_cli.measures.posture import hand_up, head_sunk
 from engage_cli.measures.target import CONE, agreed_target, angle_to

@@ -1,10 +1,11 @@
 """torchvision's Faster R-CNN R50-FPN, with every stage batched.
 
 Its own forward picks proposals and boxes picture by picture, waiting for the device each time, and
-pools in float32 from copies of the features. This gives the same people.
+pools in float32 from copies of the features. This gives the same people. The constants are its.
 """
 
-from typing import Any
+import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -12,134 +13,163 @@ from torch import Tensor
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
 from torchvision.models.detection.image_list import ImageList
 
-from engage_cli.backbones import loading
+from engage_cli.backbones.box_operations import (
+    BINS,
+    COARSEST_POOLED_LEVEL,
+    FINEST_LEVEL,
+    decode,
+    roi_align,
+    suppress,
+)
+from engage_cli.backbones.checkpoints import load_coco_checkpoint
+from engage_cli.backbones.inference import for_inference, normalise
+from engage_cli.backbones.pixel_statistics import IMAGENET
 from engage_cli.runtime.device import half_precision
 from engage_cli.runtime.weights import Weights
 
-_PERSON = 1
-_PROPOSALS, _MOST_PEOPLE = 1000, 100
-_BINS, _SAMPLES = 7, 2
+# The size of its input, in pixels.
+_SHORTER_SIDE = 800
+_MOST_LONGER_SIDE = 1333
+_SIDE_MULTIPLE = 32
+
+_POOLED_LEVELS = COARSEST_POOLED_LEVEL - FINEST_LEVEL + 1
+_LEVELS = _POOLED_LEVELS + 1
+"""The coarsest level of the pyramid only makes proposals."""
+_PROPOSALS = 1000
+"""Of each level before suppression, and of each picture after it."""
+_PERSON_LABEL = 1
+_LEAST_SIDE = 1e-2
+"""Of a person's box, in pixels."""
+_MOST_PEOPLE = 100
+_BYTES_PER_PICTURE = 220e6
 
 
-def suppress(boxes: Tensor, alive: Tensor, overlap: float) -> Tensor:
-    """Greedy suppression of sets of boxes (S, N, 4), each sorted by score. Gives those that stay.
+class _Geometry(NamedTuple):
+    """What follows from the size of the pictures, on the device."""
 
-    Each round lets only the survivors of the last one suppress, until nothing changes.
-    """
-    x1, y1, x2, y2 = boxes.unbind(2)
-
-    def shared(low: Tensor, high: Tensor) -> Tensor:
-        ends = torch.minimum(high[:, :, None], high[:, None])
-        return ends.sub_(torch.maximum(low[:, :, None], low[:, None])).clamp_min_(0)
-
-    # The overlap is above t where the intersection times (1 + t) / t is above the two areas.
-    areas = (x2 - x1) * (y2 - y1) * (overlap / (1 + overlap))
-    beats = shared(x1, x2).mul_(shared(y1, y2)).sub_(areas[:, :, None]) > areas[:, None]
-    beats = beats.triu_(1).to(torch.float16 if boxes.is_cuda else torch.float32)
-    kept = alive
-    while True:
-        for _ in range(8):
-            before, kept = kept, alive & ((kept[:, None].to(beats.dtype) @ beats)[:, 0] == 0)
-        if torch.equal(before, kept):
-            return kept
+    limits: Tensor
+    """(4,): the scaled picture's width and height, twice."""
+    original_limits: Tensor
+    """The same before scaling."""
+    anchors: Tensor
+    """(anchors, 4), level by level."""
+    level_sizes: Tensor
+    """(4, 2): the width and height of each pooled level, in cells."""
 
 
-def pool(levels: list[Tensor], shapes: Tensor, boxes: Tensor) -> Tensor:
-    """Multi-scale RoIAlign of boxes (B, N, 4), as weighted sums of rows. Gives (B N, 7 x 7 x C)."""
-    sides = (boxes[..., 2:] - boxes[..., :2]).clamp_min(1e-6)
-    level = (4 + (sides.prod(2).sqrt() / 224).log2() + 1e-6).floor().clamp(2, 5).long() - 2
-    cells = shapes.prod(1)
-    first = (cells.cumsum(0) - cells)[level] + cells.sum() * torch.arange(
-        len(boxes), device=boxes.device
-    )[:, None]
-    scale, size = 0.25 / 2 ** level[..., None], shapes[level][..., None]
-    steps = (torch.arange(_BINS * _SAMPLES, device=boxes.device) + 0.5) / (_BINS * _SAMPLES)
-    places = (boxes[..., :2] * scale)[..., None] + (sides * scale).clamp_min(1)[..., None] * steps
-    inside, places = places <= size, torch.minimum(places, size - 1)
-    low, share = places.long(), places.frac()
-    # Along each axis a bin has two samples, each between two cells.
-    shape = (*boxes.shape[:2], 2, _BINS, 2 * _SAMPLES)
-    x, y = torch.stack([low, torch.minimum(low + 1, size - 1)], 4).view(shape).int().unbind(2)
-    weights = torch.stack([1 - share, share], 4) * inside[..., None] / _SAMPLES
-    across, down = weights.view(shape).to(levels[0].dtype).unbind(2)
-    starts = (first[..., None, None] + y * size[:, :, :1]).int()
-    rows = (starts[:, :, :, None, :, None] + x[:, :, None, :, None]).flatten(4).flatten(0, 3)
-    weights = (down[:, :, :, None, :, None] * across[:, :, None, :, None]).view(rows.shape)
-    table = torch.cat([own.permute(0, 2, 3, 1).flatten(1, 2) for own in levels], 1).flatten(0, 1)
-    pooled = F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
-    return pooled.view(boxes.shape[0] * boxes.shape[1], -1)
+class _Proposals(NamedTuple):
+    boxes: Tensor
+    """(B, 1000, 4)"""
+    is_real: Tensor
+    """(B, 1000), false for padding."""
 
 
 class FasterRcnn:
-    """It scales its input to 800 px by itself."""
+    """A `detectors.Detector`. It scales its input to 800 px by itself."""
 
     def __init__(self, weights: Weights, score: float, device: torch.device) -> None:
         model = fasterrcnn_resnet50_fpn(weights=None, weights_backbone=None)
-        loading.load_coco_checkpoint(model, weights)
-        first = model.roi_heads.box_head.fc6  # `pool` gives the channels last.
-        first.weight.data = first.weight.data.view(len(first.weight), -1, _BINS**2).mT.flatten(1)
-        self.model, self.score = loading.for_inference(model, device), score
+        load_coco_checkpoint(model, weights)
+        # `roi_align` gives the channels last, so the layer that reads it is put in that order.
+        weight = model.roi_heads.box_head.fc6.weight
+        weight.data = weight.data.view(len(weight), -1, BINS**2).mT.flatten(1)
+        self.model = for_inference(model, device)
+        self.least_score = score
 
     def working_bytes(self, height: int, width: int) -> float:
-        return 220e6
+        return _BYTES_PER_PICTURE
 
     def __call__(self, pictures: Tensor) -> list[tuple[Tensor, Tensor]]:
-        heads, own = self.model.roi_heads, pictures.shape[1:3]
-        pixels = loading.normalise(pictures, loading.IMAGENET)
-        scale = min(800 / min(own), 1333 / max(own))
-        pixels = F.interpolate(pixels, None, scale, "bilinear", recompute_scale_factor=True)
-        height, width = pixels.shape[2:]
-        pixels = F.pad(pixels, (0, -width % 32, 0, -height % 32))
-        # All constants go to the device now. Later, each would wait for the backbone to finish.
-        limits, sides = pixels.new_tensor([[width, height] * 2, own[::-1] * 2])
-        cells = [[-(-side // (4 << n)) for side in pixels.shape[2:]] for n in range(5)]
-        shapes = [pixels.new_empty(0, 0, *shape) for shape in cells]
-        anchors = self.model.rpn.anchor_generator(ImageList(pixels, [(height, width)]), shapes)[0]
-        grids = pixels.new_tensor(cells[:4]).flip(1).long()
+        pixels, geometry = self._prepare(pictures)
         with half_precision(pixels.device):
             levels = list(self.model.backbone(pixels).values())
-            logits, changes = self.model.rpn.head(levels)
-        proposals, real = self._propose(anchors, logits, changes, limits)
-        pooled = pool(levels[:4], grids, proposals)
+            anchor_logits, anchor_changes = self.model.rpn.head(levels)
+        proposals = self._propose(anchor_logits, anchor_changes, geometry)
+
+        heads = self.model.roi_heads
+        pooled = roi_align(levels[:_POOLED_LEVELS], geometry.level_sizes, proposals.boxes)
         with half_precision(pixels.device):
             logits, changes = heads.box_predictor(heads.box_head(pooled))
-        changes = changes[:, 4 * _PERSON : 4 * _PERSON + 4].view_as(proposals)
-        scores = logits.float().softmax(1)[:, _PERSON].view_as(real) * real
-        scores, order = scores.sort(descending=True)
-        boxes = _decode(heads.box_coder, changes, proposals, limits).take_along_dim(
-            order[..., None], 1
+        return self._pick_people(logits, changes, proposals, geometry)
+
+    def _prepare(self, pictures: Tensor) -> tuple[Tensor, _Geometry]:
+        """Scale and pad the pictures, and work out all that depends on their size."""
+        original_height, original_width = original_size = pictures.shape[1:3]
+        scale = min(_SHORTER_SIDE / min(original_size), _MOST_LONGER_SIDE / max(original_size))
+        pixels = normalise(pictures, IMAGENET)
+        pixels = F.interpolate(pixels, None, scale, "bilinear", recompute_scale_factor=True)
+        height, width = pixels.shape[2:]
+        pixels = F.pad(pixels, (0, -width % _SIDE_MULTIPLE, 0, -height % _SIDE_MULTIPLE))
+
+        padded_height, padded_width = pixels.shape[2:]
+        level_sizes = []
+        empty_levels = []  # The anchors need only their shapes.
+        for level in range(FINEST_LEVEL, FINEST_LEVEL + _LEVELS):
+            rows = math.ceil(padded_height / 2**level)
+            columns = math.ceil(padded_width / 2**level)
+            level_sizes.append((columns, rows))
+            empty_levels.append(pixels.new_empty(0, 0, rows, columns))
+
+        # All constants go to the device now. Later, each would wait for the backbone to finish.
+        limits, original_limits = pixels.new_tensor(
+            [[width, height] * 2, [original_width, original_height] * 2]
         )
-        alive = (scores > self.score) & (boxes[..., 2:] - boxes[..., :2] >= 1e-2).all(2)
-        kept = suppress(boxes, alive, heads.nms_thresh)
-        kept = (kept & (kept.cumsum(1) <= _MOST_PEOPLE)).cpu()
-        counts, boxes = kept.sum(1).tolist(), boxes / limits * sides
-        return list(
-            zip(boxes.cpu()[kept].split(counts), scores.cpu()[kept].split(counts), strict=True)
-        )
+        images = ImageList(pixels, [(height, width)])
+        anchors = self.model.rpn.anchor_generator(images, empty_levels)[0]
+        pooled_sizes = pixels.new_tensor(level_sizes[:_POOLED_LEVELS]).long()
+        return pixels, _Geometry(limits, original_limits, anchors, pooled_sizes)
 
     def _propose(
-        self, anchors: Tensor, logits: list[Tensor], changes: list[Tensor], limits: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Give the best 1,000 proposals of each picture, and which of them are no padding."""
-        rpn, parts = self.model.rpn, []
-        by_level = anchors.split([own[0].numel() for own in logits])
-        for own, change, anchor in zip(logits, changes, by_level, strict=True):
-            scores = own.permute(0, 2, 3, 1).flatten(1).float()
+        self, logits: list[Tensor], changes: list[Tensor], geometry: _Geometry
+    ) -> _Proposals:
+        """Take the best anchors of each level, suppress within each, and keep the best of all."""
+        rpn = self.model.rpn
+        anchors = geometry.anchors.split([level[0].numel() for level in logits])
+        best_scores, best_changes, best_anchors = [], [], []
+        for level_logits, level_changes, level_anchors in zip(
+            logits, changes, anchors, strict=True
+        ):
+            scores = level_logits.permute(0, 2, 3, 1).flatten(1).float()
+            # A coarse level may have fewer anchors than are taken.
             scores, best = F.pad(scores, (0, _PROPOSALS), value=-torch.inf).topk(_PROPOSALS)
-            best = best.clamp_max(len(anchor) - 1)
-            change = change.permute(0, 2, 3, 1).reshape(len(own), -1, 4)
-            parts.append((scores, change.take_along_dim(best[..., None], 1), anchor[best]))
-        scores, change, anchor = (torch.cat(part, 1) for part in zip(*parts, strict=True))
-        boxes = _decode(rpn.box_coder, change, anchor, limits)
-        alive = scores.isfinite() & (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(2)
-        kept = suppress(boxes.view(-1, _PROPOSALS, 4), alive.view(-1, _PROPOSALS), rpn.nms_thresh)
+            best = best.clamp_max(len(level_anchors) - 1)
+            by_anchor = level_changes.permute(0, 2, 3, 1).reshape(len(level_logits), -1, 4)
+            best_scores.append(scores)
+            best_changes.append(by_anchor.take_along_dim(best[..., None], 1))
+            best_anchors.append(level_anchors[best])
+
+        scores = torch.cat(best_scores, 1)
+        boxes = decode(
+            rpn.box_coder, torch.cat(best_changes, 1), torch.cat(best_anchors, 1), geometry.limits
+        )
+        is_candidate = scores.isfinite() & _has_sides_of(boxes, rpn.min_size)
+        kept = suppress(
+            boxes.view(-1, _PROPOSALS, 4), is_candidate.view(-1, _PROPOSALS), rpn.nms_thresh
+        )
         scores, best = scores.masked_fill(~kept.view_as(scores), -torch.inf).topk(_PROPOSALS)
-        return boxes.take_along_dim(best[..., None], 1), scores.isfinite()
+        return _Proposals(boxes.take_along_dim(best[..., None], 1), scores.isfinite())
+
+    def _pick_people(
+        self, logits: Tensor, changes: Tensor, proposals: _Proposals, geometry: _Geometry
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Turn the head's outputs for every proposal and class into each picture's people."""
+        heads = self.model.roi_heads
+        person_changes = changes.unflatten(1, (-1, 4))[:, _PERSON_LABEL].view_as(proposals.boxes)
+        person_scores = logits.float().softmax(1)[:, _PERSON_LABEL].view_as(proposals.is_real)
+        scores, order = (person_scores * proposals.is_real).sort(descending=True)
+        boxes = decode(heads.box_coder, person_changes, proposals.boxes, geometry.limits)
+        boxes = boxes.take_along_dim(order[..., None], 1)
+
+        is_candidate = (scores > self.least_score) & _has_sides_of(boxes, _LEAST_SIDE)
+        kept = suppress(boxes, is_candidate, heads.nms_thresh)
+        kept = (kept & (kept.cumsum(1) <= _MOST_PEOPLE)).cpu()
+
+        counts = kept.sum(1).tolist()
+        boxes = boxes / geometry.limits * geometry.original_limits
+        boxes_by_picture = boxes.cpu()[kept].split(counts)
+        scores_by_picture = scores.cpu()[kept].split(counts)
+        return list(zip(boxes_by_picture, scores_by_picture, strict=True))
 
 
-def _decode(coder: Any, changes: Tensor, boxes: Tensor, limits: Tensor) -> Tensor:
-    """Move and scale boxes as torchvision's coder does, and clip them to the picture."""
-    sides, (shift, _, growth, _) = boxes[..., 2:] - boxes[..., :2], coder.weights
-    centres = boxes[..., :2] + sides * (0.5 + changes[..., :2].float() / shift)
-    half = sides / 2 * (changes[..., 2:].float() / growth).clamp_max(coder.bbox_xform_clip).exp()
-    return torch.minimum(torch.cat([centres - half, centres + half], 2).clamp_min(0), limits)
+def _has_sides_of(boxes: Tensor, least: float) -> Tensor:
+    return (boxes[..., 2:] - boxes[..., :2] >= least).all(2)

@@ -7,39 +7,66 @@ from typing import Any
 
 import numpy as np
 
-from engage_cli.formats.common import Json
 from engage_cli.learning.estimator_logits import estimator_logits
 from engage_cli.learning.linear import Blocks, moments
 from engage_cli.learning.resampling import rebalance
 from engage_cli.learning.stored_estimator import read_estimator
 from engage_cli.models.base import Estimator
+from engage_cli.models.recipe import Recipe
 from engage_cli.runtime.arrays import Floats, Rows
 from engage_cli.runtime.errors import UsageError, some
 
-_UNSEEN = -30.0
+_UNSEEN_LOGIT = -30.0
+"""Of a class that was not among the training rows."""
 _ROWS_AT_ONCE = 1024
 """An SVM holds the distance from each of them to each of its support vectors."""
+_ARCHIVE = "skops"
+"""The name of the estimator's array in a model file. The other arrays are scales."""
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """A fitted estimator, with the scaling of its features."""
+
     class_name: str
+    """Of the estimator, such as "SVC"."""
     estimator: Any
     """scikit-learn's own, or once it was saved, an object with the same attributes."""
     scales: dict[str, Floats]
     """For each block that it reads, (2, features): the mean and the spread."""
     classes: int
+    """Of the task. The estimator may have seen fewer."""
     archive: bytes | None = None
     """The skops archive that it was read from."""
 
     def features(self, blocks: Blocks, rows: Rows) -> Floats:
-        parts = [
-            (blocks[name][rows] - own[0]) / own[1] for name, own in sorted(self.scales.items())
-        ]
-        return np.asarray(np.nan_to_num(np.concatenate(parts, 1)))
+        """Scale and join the blocks that it reads.
+
+        Args:
+            blocks: The summaries of all examples.
+            rows: Which examples.
+
+        Returns:
+            (rows, features), with 0 for what is unknown.
+        """
+        scaled = []
+        for name in sorted(self.scales):
+            scale = self.scales[name]
+            mean, spread = scale[0], scale[1]
+            scaled.append((blocks[name][rows] - mean) / spread)
+        return np.asarray(np.nan_to_num(np.concatenate(scaled, 1)))
 
     def __call__(self, blocks: Blocks, rows: Rows) -> Floats:
-        logits = np.full((len(rows), self.classes), _UNSEEN)
+        """Classify examples.
+
+        Args:
+            blocks: The summaries of all examples.
+            rows: Which examples.
+
+        Returns:
+            Logits, (rows, classes).
+        """
+        logits = np.full((len(rows), self.classes), _UNSEEN_LOGIT)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             logits[part, self.estimator.classes_] = estimator_logits(
@@ -49,18 +76,33 @@ class Classifier:
 
     @cached_property
     def arrays(self) -> dict[str, Floats]:
+        """What a model file holds of it, by name."""
         import skops.io
 
         archive = self.archive or skops.io.dumps(self.estimator)
-        return {"skops": np.frombuffer(archive, np.uint8), **self.scales}
+        return {_ARCHIVE: np.frombuffer(archive, np.uint8), **self.scales}
 
 
 def load_classifier(arrays: dict[str, Floats], classes: int) -> Classifier:
-    scales = {name: scale for name, scale in arrays.items() if name != "skops"}
-    archive = arrays["skops"].tobytes()
+    """Rebuild a classifier from a model file, without scikit-learn.
+
+    Args:
+        arrays: As `Classifier.arrays` gave them.
+        classes: How many the model has.
+
+    Returns:
+        A classifier that predicts as the saved one did.
+
+    Raises:
+        ValueError: The arrays hold no whole classifier. Damage may also show as a `KeyError`, a
+            `TypeError` or a `BadZipFile`.
+    """
+    scales = {name: scale for name, scale in arrays.items() if name != _ARCHIVE}
+    archive = arrays[_ARCHIVE].tobytes()
     try:
-        classifier = Classifier(*read_estimator(archive), scales, classes, archive)
-        # Arrays that do not fit each other show now, where the file can be named.
+        class_name, estimator = read_estimator(archive)
+        classifier = Classifier(class_name, estimator, scales, classes, archive)
+        # Classify the means. Arrays that do not fit each other show now, where the file is known.
         classifier(scales, np.arange(1))
     except (AttributeError, EOFError, IndexError) as error:
         raise ValueError("the archive holds no whole classifier") from error
@@ -69,29 +111,51 @@ def load_classifier(arrays: dict[str, Floats], classes: int) -> Classifier:
 
 def fit_classifier(
     kind: type[Estimator],
-    recipe: Json,
+    recipe: Recipe,
     blocks: Blocks,
     rows: Rows,
     targets: Rows,
     classes: int,
     seed: int,
 ) -> Classifier:
-    """Fit to `rows` alone. They are all that the undersampling and the synthesis see."""
+    """Fit a classifier to some of the examples.
+
+    Args:
+        kind: The architecture, which builds the estimator.
+        recipe: Its settings. `cues` names the blocks to read.
+        blocks: The summaries of all examples.
+        rows: Those to fit to. They are all that the scaling and the rebalancing see.
+        targets: The class of every example.
+        classes: How many there are.
+        seed: Of the estimator and of synthesised samples.
+
+    Returns:
+        The fitted classifier.
+
+    Raises:
+        UsageError: A cue is none of the blocks.
+    """
     names = recipe["cues"] or list(blocks)
-    if unknown := set(names) - set(blocks):
-        raise UsageError(f"--cues {some(sorted(unknown))}: these features have {some(blocks, 12)}.")
+    unknown = sorted(set(names) - set(blocks))
+    if unknown:
+        raise UsageError(f"--cues {some(unknown)}: these features have {some(blocks, 12)}.")
+
     # Frequencies share a scale already, and the paper takes distances between them as they are.
-    frequencies = "actions" in blocks
-    scales = {
-        name: np.c_[[0.0, 1.0]].repeat(blocks[name].shape[1], 1)
-        if frequencies
-        else np.stack(moments(blocks[name][rows]))
-        for name in names
-    }
+    are_frequencies = "actions" in blocks
+    scales = {}
+    for name in names:
+        if are_frequencies:
+            width = blocks[name].shape[1]
+            scales[name] = np.stack([np.zeros(width), np.ones(width)])
+        else:
+            scales[name] = np.stack(moments(blocks[name][rows]))
+
     estimator = kind.build(recipe, seed)
-    fitted = Classifier(type(estimator).__name__, estimator, scales, classes)
-    x, y = rebalance(fitted.features(blocks, rows), targets[rows], recipe, seed)
+    classifier = Classifier(type(estimator).__name__, estimator, scales, classes)
+    features, labels = rebalance(classifier.features(blocks, rows), targets[rows], recipe, seed)
+    if are_frequencies:
+        features = features.clip(0, 1)  # Synthesised ones may stray outside.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of convergence, and of many classes for few clips.
-        estimator.fit(x.clip(0, 1) if frequencies else x, y)
-    return fitted
+        estimator.fit(features, labels)
+    return classifier

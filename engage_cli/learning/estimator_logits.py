@@ -10,26 +10,42 @@ from typing import Any
 import numpy as np
 
 from engage_cli.learning.calibration import log_softmax
+from engage_cli.learning.stored_estimator import NO_CHILD
 from engage_cli.runtime.arrays import Floats
 
-_LEAF = -1
 _PROBABILITY_FLOOR = 1e-3
 """Added before the logarithm, since a tree is certain of everything."""
 
 
 def estimator_logits(class_name: str, fitted: Any, features: Floats) -> Floats:
-    """Give a column for each of `fitted.classes_`."""
+    """Score examples as a fitted classifier would.
+
+    Args:
+        class_name: The classifier's class in scikit-learn.
+        fitted: The classifier, or an object with its fitted attributes.
+        features: (examples, features).
+
+    Returns:
+        A column for each of `fitted.classes_`: log probabilities, or an SVM's margins.
+
+    Raises:
+        KeyError: Its predictions are not implemented here.
+    """
     if class_name == "SVC":
         return _svm_margins(fitted, features)
     return np.log(_PROBABILITIES[class_name](fitted, features) + _PROBABILITY_FLOOR)
 
 
 def _tree(fitted: Any, features: Floats) -> Floats:
+    """Walk all examples down the tree together, a level at a time."""
     tree = fitted.tree_
     features = features.astype(np.float32, copy=False)  # The thresholds were chosen on these.
     nodes = np.zeros(len(features), np.intp)
     walking = np.arange(len(features))
-    while len(walking := walking[tree.children_left[nodes[walking]] != _LEAF]):
+    while True:
+        walking = walking[tree.children_left[nodes[walking]] != NO_CHILD]
+        if len(walking) == 0:
+            break
         splits = nodes[walking]
         goes_left = features[walking, tree.feature[splits]] <= tree.threshold[splits]
         nodes[walking] = np.where(
@@ -70,9 +86,11 @@ def _naive_bayes(fitted: Any, features: Floats) -> Floats:
 
 def _svm_margins(fitted: Any, features: Floats) -> Floats:
     """`SVC.decision_function` with the RBF kernel."""
-    vectors, weights = fitted.support_vectors_, fitted.dual_coef_
-    distances = (features**2).sum(1)[:, None] + (vectors**2).sum(1) - 2 * features @ vectors.T
-    kernel = np.exp(-fitted._gamma * distances.clip(0))
+    vectors = fitted.support_vectors_
+    weights = fitted.dual_coef_
+    squared_norms = (features**2).sum(1)[:, None] + (vectors**2).sum(1)
+    squared_distances = squared_norms - 2 * features @ vectors.T
+    kernel = np.exp(-fitted._gamma * squared_distances.clip(0))
     classes = len(fitted.classes_)
     if classes == 2:
         margin = kernel @ weights[0] + fitted.intercept_[0]

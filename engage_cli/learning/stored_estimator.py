@@ -14,15 +14,30 @@ import numpy as np
 
 from engage_cli.formats.common import Json
 
+NO_CHILD = -1
+"""What a leaf of a tree has in place of the number of a child."""
+
 
 def read_estimator(stored: bytes) -> tuple[str, SimpleNamespace]:
-    """Give the name of the estimator's class, and an object with its attributes."""
+    """Read an estimator's fitted attributes.
+
+    Args:
+        stored: What `skops.io.dumps` made of it.
+
+    Returns:
+        The name of its class, and an object with its attributes.
+
+    Raises:
+        ValueError: A tree points outside itself. Other damage raises what the readers of zip
+            files, JSON and arrays raise.
+    """
     with ZipFile(BytesIO(stored)) as archive:
         schema = json.loads(archive.read("schema.json"))
         return schema["__class__"], _value(schema, archive)
 
 
 def _value(node: Json, archive: ZipFile) -> Any:
+    """Turn a node of skops's schema, and all below it, into plain data."""
     match node["__loader__"]:
         case "JsonNode":
             return json.loads(node["content"])
@@ -40,20 +55,20 @@ def _value(node: Json, archive: ZipFile) -> Any:
 
 
 def _feature_count(tree: Json, archive: ZipFile) -> int:
-    return int(_value(tree["__reduce__"]["args"]["content"][0], archive))
+    constructor_arguments = tree["__reduce__"]["args"]["content"]
+    return int(_value(constructor_arguments[0], archive))
 
 
 def _tree(state: Json, feature_count: int) -> SimpleNamespace:
     """Give a tree's arrays under the names that scikit-learn documents."""
     nodes = state["nodes"]
     left, right = nodes["left_child"], nodes["right_child"]
-    is_split = left != -1
+    is_split = left != NO_CHILD
     # A walk ends only if every child comes after its parent.
-    onwards = (np.minimum(left, right) > np.arange(len(nodes))) & (
-        np.maximum(left, right) < len(nodes)
-    )
-    is_feature = (nodes["feature"] >= 0) & (nodes["feature"] < feature_count)
-    if not (onwards & is_feature)[is_split].all():
+    children_follow = np.minimum(left, right) > np.arange(len(nodes))
+    children_exist = np.maximum(left, right) < len(nodes)
+    feature_exists = (nodes["feature"] >= 0) & (nodes["feature"] < feature_count)
+    if not (children_follow & children_exist & feature_exists)[is_split].all():
         raise ValueError("a tree points outside itself")
     return SimpleNamespace(
         children_left=left,

@@ -33,6 +33,17 @@ ARCHITECTURES = {
 
 
 def architecture(name: str) -> "type[Architecture]":
+    """Import an architecture.
+
+    Args:
+        name: A key of `ARCHITECTURES`.
+
+    Returns:
+        Its class.
+
+    Raises:
+        UsageError: There is none of that name.
+    """
     if name not in ARCHITECTURES:
         raise UsageError(f"There is no architecture {name!r}. There is {some(ARCHITECTURES, 30)}.")
     kind: type[Architecture] = resolve_name(f"{__name__}.{ARCHITECTURES[name]}")

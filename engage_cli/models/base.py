@@ -3,20 +3,22 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
-import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entries
+from engage_cli.models.recipe import Recipe, Shapes
+from engage_cli.runtime.arrays import Floats
 
 Arrays = dict[str, NDArray[Any]]
+_Logits = TypeVar("_Logits", Tensor, Floats)
 
 PICTURES = ("images", "crops", "video")
 """The kinds of input that hold pixels."""
-TRAINING: Json = {
+TRAINING: Recipe = {
     "optimiser": "adamw",
     "lr": 1e-3,
     "momentum": 0.9,
@@ -35,12 +37,12 @@ TRAINING: Json = {
     "linear": False,
     "regress": False,
 }
-"""What the trainer reads of every network's recipe.
+"""What the trainer reads of every network's recipe."""
 
-`backbone_lr` and `head_lr` multiply `lr`, for pretrained weights and for all others. `warm_up` is a
-share of the steps.
-"""
 _SHARPNESS = 8.0
+"""How fast a class's logit falls with the squared distance of a value from its level."""
+_MIDDLE_LEVEL = 0.5
+"""Where an untrained regression starts."""
 
 
 class Batch(NamedTuple):
@@ -51,17 +53,19 @@ class Batch(NamedTuple):
     present: Tensor
     """(B, N, T), true where the student is seen."""
     steps: Tensor
-    """(B,), each clip's own T."""
+    """(B,), each clip's T before padding."""
     looks: Tensor
     """(B, N, L), the scene features under each student's box."""
     scene: Tensor
     """(B, D)"""
     arrays: Mapping[str, Tensor] = {}
     """From `Architecture.arrays`. Pictures add `pixels`, uint8 (B, F, side, side, 3), or if frozen
-    `embedding`, (B, F, D), and the `count` of each clip's own frames."""
+    `embedding`, (B, F, D), and `count`, (B,), each clip's frames before padding."""
 
 
 class Output(NamedTuple):
+    """What a network gives for a `Batch`."""
+
     logits: Tensor
     """(B, classes)"""
     hidden: Tensor
@@ -72,12 +76,21 @@ class Output(NamedTuple):
     """(B, 2), the weights of motion and scene."""
 
 
+class WorkingBytes(NamedTuple):
+    """An estimate of the memory that training takes, by which batches are split."""
+
+    per_token: float = 1.0
+    """For one time step of one student. The default stands for next to nothing."""
+    per_clip: float = 1e6
+
+
 @dataclass(frozen=True)
 class Pixels:
     """How an architecture wants its pictures."""
 
     model: str
     size: int
+    """The side of a picture, in pixels."""
     frames: int
     """The most of a clip. A video network always gets this many."""
     freeze: bool
@@ -85,36 +98,77 @@ class Pixels:
 
 
 class Architecture:
-    """A method: what it reads, and its settings. `choices` are those that the user gave."""
+    """A method: what it reads, and its settings."""
 
-    defaults: ClassVar[Json]
+    defaults: ClassVar[Recipe]
     """The recipe, which names every setting."""
     slides: ClassVar[bool] = False
     """Whether `predict` slides it along each track."""
 
     @classmethod
     @abstractmethod
-    def inputs(cls, choices: Json, found: Set[str]) -> list[str]:
-        """Name the kinds of input that it takes, given those that there are."""
+    def inputs(cls, choices: Recipe, found: Set[str]) -> list[str]:
+        """Choose what to read.
+
+        Args:
+            choices: The settings that the user gave.
+            found: The kinds of store or picture that the user gave, such as "tubes".
+
+        Returns:
+            The kinds that it takes. If one of them was not given, the caller says so.
+        """
 
     @classmethod
     def is_solo(cls, inputs: list[str]) -> bool:
-        """Say whether it looks at one student at a time."""
+        """Say whether it looks at one student at a time.
+
+        Args:
+            inputs: The kinds that it reads.
+
+        Returns:
+            False if an example is a whole group.
+        """
         return True
 
     @classmethod
-    def complete(cls, choices: Json, settings: Json, inputs: list[str]) -> Json:
-        """Add the choices that follow from the features."""
+    def complete(cls, choices: Recipe, settings: Settings, inputs: list[str]) -> Recipe:
+        """Add the choices that follow from the features.
+
+        Args:
+            choices: The settings that the user gave.
+            settings: Those with which the features were made.
+            inputs: The kinds that it reads.
+
+        Returns:
+            All the choices with which examples are read. A model records them.
+        """
         return choices
 
     @classmethod
-    def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
-        """Give the recipes to try, smallest first."""
+    def recipes(cls, preset: str, clips: int, choices: Recipe) -> list[Recipe]:
+        """Give the recipes among which validation chooses.
+
+        Args:
+            preset: "default" or "paper".
+            clips: How many there are to train on.
+            choices: They override every other source of settings.
+
+        Returns:
+            One or more whole recipes, the smallest network first.
+        """
         return [{**cls.defaults, **choices}]
 
     @classmethod
-    def arrays(cls, entries: Entries, choices: Json) -> Arrays:
-        """Turn one student's entries into arrays whose shapes are the same for everyone."""
+    def arrays(cls, entries: Entries, choices: Recipe) -> Arrays:
+        """Turn one student's entries into the arrays of `Batch.arrays`.
+
+        Args:
+            entries: By the kind of store. Each has this one student.
+            choices: As `complete` gave them.
+
+        Returns:
+            Arrays by name, whose shapes are the same for every student.
+        """
         return {}
 
 
@@ -123,70 +177,106 @@ class Estimator(Architecture):
 
     @staticmethod
     @abstractmethod
-    def build(recipe: Json, seed: int) -> Any: ...
+    def build(recipe: Recipe, seed: int) -> Any:
+        """Make the classifier.
+
+        Args:
+            recipe: Its settings.
+            seed: For its `random_state`.
+
+        Returns:
+            A scikit-learn classifier that is not fitted yet.
+        """
 
 
 class Network(Architecture, nn.Module):
-    """Built from a recipe and from `shapes`: classes, levels, steps and the widths of a `Batch`."""
+    """A torch network. A saved one is rebuilt from the same two arguments.
+
+    Args:
+        recipe: One of its `recipes`.
+        shapes: The classes, and the widths of its inputs.
+    """
 
     head: nn.Linear
+    """From `make_head`. Adaptation aligns what goes into it."""
 
-    def __init__(self, recipe: Json, shapes: Json) -> None:
+    def __init__(self, recipe: Recipe, shapes: Shapes) -> None:
         nn.Module.__init__(self)
         self.recipe = recipe
 
     def prepare(self, sample: Batch) -> None:
-        """Before training: take pretrained weights, and statistics from training clips."""
+        """Before training, take pretrained weights and the statistics of the inputs.
 
-    def working_bytes(self) -> tuple[float, float]:
-        """Estimate the memory of training, for one step of one student and for one clip."""
-        return 1.0, 1e6
+        Args:
+            sample: Some of the training clips.
+        """
+
+    def working_bytes(self) -> WorkingBytes:
+        """Estimate the memory of training.
+
+        Returns:
+            The bytes for a token and for a clip.
+        """
+        return WorkingBytes()
 
     @abstractmethod
-    def forward(self, batch: Batch) -> Output: ...
+    def forward(self, batch: Batch) -> Output:
+        """Classify clips.
+
+        Args:
+            batch: On the network's device.
+
+        Returns:
+            The logits, and what led to them.
+        """
 
 
 class Regression(nn.Linear):
-    """Gives one value, as the logits of the classes by their distance from it."""
+    """A head that predicts one value, and gives it as logits that fall with a class's distance.
+
+    Args:
+        width: Of its input.
+        levels: Each class's level from 0 to 1, lowest first.
+    """
 
     def __init__(self, width: int, levels: list[float]) -> None:
         super().__init__(width, 1)
         self.levels = levels
 
     def forward(self, input: Tensor) -> Tensor:
-        value = super().forward(input).float() + 0.5
+        """Take (..., width) and give (..., classes)."""
+        value = super().forward(input).float() + _MIDDLE_LEVEL
         return -_SHARPNESS * (value - value.new_tensor(self.levels)) ** 2
 
 
-def value_of(logits: Any, levels: list[float]) -> Any:
-    """Undo `Regression`, for a tensor or an array."""
+def value_of(logits: _Logits, levels: list[float]) -> _Logits:
+    """Recover the value from the logits that `Regression` made of it.
+
+    Args:
+        logits: (B, classes), a tensor or an array.
+        levels: Those of the head.
+
+    Returns:
+        (B,), on the scale of the levels but not clipped to it.
+    """
     low, high = levels[0], levels[-1]
-    return (logits[:, -1] - logits[:, 0]) / (2 * _SHARPNESS * (high - low)) + (low + high) / 2
+    # The squares of the value cancel in the difference, which is thus linear in it.
+    difference = logits[:, -1] - logits[:, 0]
+    value: _Logits = difference / (2 * _SHARPNESS * (high - low)) + (low + high) / 2
+    return value
 
 
-def make_head(width: int, recipe: Json, shapes: Json) -> nn.Linear:
+def make_head(width: int, recipe: Recipe, shapes: Shapes) -> nn.Linear:
+    """Make a network's last layer.
+
+    Args:
+        width: Of its input.
+        recipe: `regress` chooses a `Regression` instead of a plain layer.
+        shapes: They give the classes.
+
+    Returns:
+        A layer from (..., width) to logits, (..., classes).
+    """
     if recipe["regress"]:
         return Regression(width, shapes["levels"])
     return nn.Linear(width, shapes["classes"])
-
-
-class Standardise(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-
-    def fit(self, rows: Tensor, alike: bool = True) -> None:
-        """Features that are `alike` share a unit, so the quiet ones are not blown up."""
-        if len(rows) > 1 and rows.shape[1]:
-            spread = rows.std(0)
-            self.mean, self.scale = (
-                rows.mean(0),
-                spread.clamp_min(0.2 * alike * spread.mean() + 1e-3),
-            )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.scale).clamp(-1e3, 1e3)

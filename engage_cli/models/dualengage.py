@@ -1,22 +1,24 @@
 """DualEngage: a motion stream over students and a scene stream, fused by a gate.
 
-Equation numbers are the paper's. docs/dualengage.md lists the departures.
+Equation numbers are the paper's. docs/dualengage.md lists the departures. Shapes are those of
+`Batch`, and d is the recipe's width.
 """
 
 from collections.abc import Set
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from engage_cli.backbones.trainable import Backbone
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.models import pictures
-from engage_cli.models.base import TRAINING, Batch, Network, Output, Standardise, make_head
+from engage_cli.models.base import TRAINING, Batch, Network, Output, WorkingBytes, make_head
+from engage_cli.models.recipe import Recipe, Shapes
+from engage_cli.models.standardise import Standardise
 from engage_cli.models.temporal import ENCODERS
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
 
-_PAPER: Json = {
+_PAPER: Recipe = {
     **TRAINING,
     **pictures.PICTURE_SETTINGS,
     "finetune_scene": False,
@@ -33,29 +35,41 @@ _PAPER: Json = {
     "lr": 1e-4,
     "batch_size": 16,
 }
-_DEFAULT: Json = {
+_DEFAULT: Recipe = {
     **_PAPER,
     "appearance": True,
     "standardise": True,
     "linear": True,
     "weight_decay": 0.05,
 }
-# The fewest training clips with which each size is worth trying.
-_SIZES = [
-    (0, {"width": 32, "layers": 1, "heads": 2, "lr": 3e-3}),
-    (250, {"width": 64, "layers": 2, "heads": 4, "lr": 1e-3}),
-    (2500, {"width": 192, "layers": 3, "heads": 6, "lr": 5e-4}),
-]
+_SIZES: dict[int, Recipe] = {
+    0: {"width": 32, "layers": 1, "heads": 2, "lr": 3e-3},
+    250: {"width": 64, "layers": 2, "heads": 4, "lr": 1e-3},
+    2500: {"width": 192, "layers": 3, "heads": 6, "lr": 5e-4},
+}
+"""By the fewest training clips with which each size is worth trying."""
+_SIZES_TRIED = 2
 _MANY_CLIPS = 1500
-_BACKBONE_RATE = 3e-5
-_OPTIONS = {
-    "streams": ("both", "motion", "scene"),
-    "temporal": tuple(ENCODERS),
-    "pooling": ("attention", "mean"),
-    "fusion": ("gated", "concat"),
+"""From here on, one network is trained instead of an ensemble, and in larger batches."""
+_BACKBONE_LR = 3e-5
+"""The learning rate of a scene backbone that is fine-tuned."""
+_LEAST_WIDTH = 4
+"""The gate's hidden layer has a quarter of the width."""
+
+_STORES_OF_STREAMS = {
+    "both": ("tubes", "scene", "pose", "face"),
+    "motion": ("tubes", "pose", "face"),
+    "scene": ("scene",),
 }
 _STILL = 0.03
 """In box heights a second. Faster motion is compressed, so that fidgets count beside walks."""
+_POSITION_DEVIATION = 0.02
+"""Of the position embeddings before training."""
+_LOOK_DROPOUT = 0.5
+_UNSEEN_SCORE = -1e9
+"""Finite, so that the softmax of a clip without students is no NaN."""
+_BYTES_PER_UNIT = 100.0
+"""The memory of training, for one unit of width in one layer."""
 
 
 def _mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
@@ -64,161 +78,238 @@ def _mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequentia
     )
 
 
+def _start_silent(mlp: nn.Sequential) -> None:
+    """Let an MLP ignore its input until training finds a use for it."""
+    last_layer = mlp[-1]
+    assert isinstance(last_layer, nn.Linear)
+    nn.init.zeros_(last_layer.weight)
+
+
+class GroupMotion(NamedTuple):
+    """What the motion stream gives."""
+
+    embedding: Tensor
+    """(B, d), the paper's M."""
+    attention: Tensor
+    """(B, N), each student's weight in it."""
+
+
 class MotionStream(nn.Module):
     """Section 3.3: from each student's tokens to one vector for the group."""
 
-    def __init__(self, recipe: Json, shapes: Json) -> None:
+    def __init__(self, recipe: Recipe, shapes: Shapes) -> None:
         super().__init__()
         self.recipe = recipe
-        width, dropout = recipe["width"], recipe["dropout"]
+        width = recipe["width"]
+        student_width = width // 2
         self.standard = Standardise(shapes["motion"])
         self.project = nn.Linear(shapes["motion"], width)
-        self.positions = nn.Parameter(torch.randn(shapes["steps"], width) * 0.02)
+        self.positions = nn.Parameter(torch.randn(shapes["steps"], width) * _POSITION_DEVIATION)
         self.temporal = ENCODERS[recipe["temporal"]](recipe)
-        self.student = _mlp(width, width, width // 2, dropout)
-        self.score = nn.Linear(width // 2, 1, bias=False)
-        self.group = _mlp(width // 2, width, width, dropout)
-        self.with_looks = bool(recipe["appearance"] and shapes["looks"])
+        self.student = _mlp(width, width, student_width, recipe["dropout"])
+        self.score = nn.Linear(student_width, 1, bias=False)
+        self.group = _mlp(student_width, width, width, recipe["dropout"])
+        self.with_looks = recipe["appearance"] and shapes["looks"] > 0
         if self.with_looks:
             self.look_standard = Standardise(shapes["looks"])
-            self.look = nn.Sequential(nn.Dropout(0.5), _mlp(shapes["looks"], width, width // 2, 0))
-            # Silent at first: hundreds of appearance features would drown a few of motion.
-            nn.init.zeros_(self.look[1][-1].weight)  # type: ignore[index]
-
-    def _compress(self, motion: Tensor) -> Tensor:
-        return torch.asinh(motion / _STILL) if self.recipe["standardise"] else motion
+            look_mlp = _mlp(shapes["looks"], width, student_width, dropout=0)
+            _start_silent(look_mlp)  # Hundreds of appearance features would drown a few of motion.
+            self.look = nn.Sequential(nn.Dropout(_LOOK_DROPOUT), look_mlp)
 
     def prepare(self, sample: Batch) -> None:
+        """Take the statistics of the inputs.
+
+        Args:
+            sample: Some of the training clips.
+        """
         self.standard.fit(self._compress(sample.motion[sample.present]))
         if self.with_looks:
             self.look_standard.fit(sample.looks[sample.present.any(2)])
 
     def embed(self, motion: Tensor, present: Tensor, steps: Tensor) -> Tensor:
-        """Take S students, (S, T, C). Give (S, d/2)."""
+        """Encode the motion of S students, each of whom is present at some step.
+
+        Args:
+            motion: (S, T, C).
+            present: (S, T).
+            steps: (S,), the length of each one's clip before padding.
+
+        Returns:
+            (S, d/2).
+        """
         tokens = torch.relu(self.project(self.standard(self._compress(motion))))
-        # A clip longer than any in training is spread over the positions that were learnt.
-        known = len(self.positions)
-        places = torch.arange(motion.shape[1], device=motion.device)
-        places = (places * known // steps.clamp_min(known)[:, None]).clamp_max(known - 1)
-        tokens = tokens + nn.functional.embedding(places, self.positions)  # Equation 8.
+        tokens = tokens + self._position_embeddings(steps, motion.shape[1])  # Equation 8.
         encoded = self.temporal(tokens, present)
-        pooled = (encoded * present[..., None]).sum(1) / present.sum(1, keepdim=True)
-        embedding: Tensor = self.student(pooled)  # Equation 10.
+        mean_over_time = (encoded * present[..., None]).sum(1) / present.sum(1, keepdim=True)
+        embedding: Tensor = self.student(mean_over_time)  # Equation 10.
         return embedding
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Give M, (B, d), and the attention, (B, N)."""
+    def forward(self, batch: Batch) -> GroupMotion:
         seen = batch.present.any(2)
-        clip, place = seen.nonzero(as_tuple=True)
-        students = batch.motion.new_zeros(*seen.shape, self.score.in_features)
-        if len(clip):
-            own = self.embed(
-                batch.motion[clip, place], batch.present[clip, place], batch.steps[clip]
-            )
-            if self.with_looks:
-                own = own + self.look(self.look_standard(batch.looks[clip, place]))
-            students[clip, place] = own.to(students.dtype)
-        scores = self.score(students)[..., 0].float() * (self.recipe["pooling"] == "attention")
+        students = self._embed_students(batch, seen)
+        scores = self.score(students)[..., 0].float()
+        if self.recipe["pooling"] == "mean":
+            scores = scores * 0  # Equal scores give equal weights.
         # Equation 11. A clip without students gets no weights, and so a pooled vector of zeros.
-        attention = scores.masked_fill(~seen, -1e9).softmax(1) * seen
-        return self.group((attention[..., None] * students).sum(1)), attention  # Equation 12.
+        attention = scores.masked_fill(~seen, _UNSEEN_SCORE).softmax(1) * seen
+        pooled = (attention[..., None] * students).sum(1)
+        return GroupMotion(self.group(pooled), attention)  # Equation 12.
+
+    def _compress(self, motion: Tensor) -> Tensor:
+        if self.recipe["standardise"]:
+            return torch.asinh(motion / _STILL)
+        return motion
+
+    def _position_embeddings(self, steps: Tensor, padded_steps: int) -> Tensor:
+        """Give (S, T, d). A clip longer than any in training is spread over the known positions."""
+        known = len(self.positions)
+        step_numbers = torch.arange(padded_steps, device=steps.device)
+        places = step_numbers * known // steps.clamp_min(known)[:, None]
+        return nn.functional.embedding(places.clamp_max(known - 1), self.positions)
+
+    def _embed_students(self, batch: Batch, seen: Tensor) -> Tensor:
+        """Give (B, N, d/2), with zeros for padding. Only those who are `seen` are encoded."""
+        students = batch.motion.new_zeros(*seen.shape, self.score.in_features)
+        clips, places = seen.nonzero(as_tuple=True)
+        if len(clips) == 0:
+            return students
+        embeddings = self.embed(
+            batch.motion[clips, places], batch.present[clips, places], batch.steps[clips]
+        )
+        if self.with_looks:
+            embeddings = embeddings + self.look(self.look_standard(batch.looks[clips, places]))
+        students[clips, places] = embeddings.to(students.dtype)
+        return students
 
 
 class DualEngage(Network):
-    defaults: ClassVar[Json] = _PAPER
+    """The default architecture. It has each of the two streams for which it has features."""
 
-    def __init__(self, recipe: Json, shapes: Json) -> None:
+    defaults: ClassVar[Recipe] = _PAPER
+
+    def __init__(self, recipe: Recipe, shapes: Shapes) -> None:
         super().__init__(recipe, shapes)
-        width, dropout = recipe["width"], recipe["dropout"]
+        width = recipe["width"]
         self.motion = MotionStream(recipe, shapes) if shapes["motion"] else None
-        self.backbone = None
-        if recipe["finetune_scene"]:
-            self.backbone = Backbone(recipe["backbone"], recipe["size"])
-            shapes = {**shapes, "scene": self.backbone.width}
-        self.scene_standard = Standardise(shapes["scene"])
-        self.scene = _mlp(shapes["scene"], width, width, dropout) if shapes["scene"] else None
-        both = self.motion is not None and self.scene is not None
-        gated = both and recipe["fusion"] == "gated"
-        self.gate = _mlp(2 * width, width // 4, 2, 0) if gated else None
-        self.head = make_head(2 * width if both and not gated else width, recipe, shapes)
-        if both and self.scene is not None and recipe["standardise"]:
-            nn.init.zeros_(self.scene[-1].weight)  # type: ignore[arg-type]
+        self.backbone = pictures.make_backbone(recipe) if recipe["finetune_scene"] else None
+        scene_width = shapes["scene"] if self.backbone is None else self.backbone.width
+        self.scene_standard = Standardise(scene_width)
+        self.scene = _mlp(scene_width, width, width, recipe["dropout"]) if scene_width else None
+
+        self.gate: nn.Sequential | None = None
+        fused_width = width
+        if self.motion is not None and self.scene is not None:
+            if recipe["fusion"] == "gated":
+                self.gate = _mlp(2 * width, width // 4, 2, dropout=0)
+            else:
+                fused_width = 2 * width
+            if recipe["standardise"]:
+                _start_silent(self.scene)
+        self.head = make_head(fused_width, recipe, shapes)
 
     @classmethod
-    def inputs(cls, choices: Json, found: Set[str]) -> list[str]:
-        streams = {"motion": ["tubes", "pose", "face"], "scene": ["scene"]}
-        wanted = streams.get(choices.get("streams", "both"), ["tubes", "scene", "pose", "face"])
+    def inputs(cls, choices: Recipe, found: Set[str]) -> list[str]:
+        wanted = _STORES_OF_STREAMS[choices.get("streams", "both")]
+        kinds = [kind for kind in wanted if kind in found]
         if choices.get("finetune_scene"):
-            return [
-                *(kind for kind in wanted if kind in found and kind != "scene"),
-                "scene",
-                "video",
-            ]
-        return [kind for kind in wanted if kind in found] or wanted[:1]
+            motion_kinds = [kind for kind in kinds if kind != "scene"]
+            return [*motion_kinds, "scene", "video"]
+        return kinds or [wanted[0]]
 
     @classmethod
     def is_solo(cls, inputs: list[str]) -> bool:
         return False
 
     @classmethod
-    def complete(cls, choices: Json, settings: Json, inputs: list[str]) -> Json:
+    def complete(cls, choices: Recipe, settings: Settings, inputs: list[str]) -> Recipe:
         if choices.get("finetune_scene"):
-            own = {key: settings["scene"][key] for key in ("model", "frames", "size")}
-            return pictures.with_backbone({**choices, "freeze": False}, {**_PAPER, **own})
-        if unused := sorted(set(choices) & set(pictures.PICTURE_SETTINGS)):
+            scene = settings["scene"]
+            as_embedded: Recipe = {
+                **_PAPER,
+                "model": scene["model"],
+                "frames": scene["frames"],
+                "size": scene["size"],
+            }
+            return pictures.with_backbone({**choices, "freeze": False}, as_embedded)
+        unused = sorted(set(choices) & set(pictures.PICTURE_SETTINGS))
+        if unused:
             raise UsageError(f"dualengage takes --{unused[0]} only with --finetune-scene.")
         return choices
 
     @classmethod
-    def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
-        for name, allowed in _OPTIONS.items():
-            if choices.get(name, allowed[0]) not in allowed:
-                raise UsageError(f"--{name} must be one of {some(allowed)}.")
-        many = clips >= _MANY_CLIPS
-        default = {**_DEFAULT, "inner_folds": 1 if many else 3, "batch_size": 64 if many else 16}
-        sizes = [size for least, size in _SIZES if clips >= least][-2:]
-        sizes = sizes[:1] if "width" in choices else sizes
-        if choices.get("finetune_scene"):
-            # One network, and no linear model, which knows only the frozen embedding.
-            default.update(inner_folds=1, batch_size=16, linear=False)
-            sizes = [{**sizes[-1], "backbone_lr": _BACKBONE_RATE / sizes[-1]["lr"]}]
-        bases = [_PAPER] if preset == "paper" else [{**default, **size} for size in sizes]
-        recipes = [{**base, **choices} for base in bases]
+    def recipes(cls, preset: str, clips: int, choices: Recipe) -> list[Recipe]:
+        bases = [_PAPER] if preset == "paper" else _default_recipes(clips, choices)
+        recipes: list[Recipe] = [{**base, **choices} for base in bases]
         for recipe in recipes:
-            if recipe["width"] % recipe["heads"] or recipe["width"] < 4:
+            if recipe["width"] % recipe["heads"] or recipe["width"] < _LEAST_WIDTH:
                 raise UsageError(
-                    f"--width must be 4 or more, and a multiple of {recipe['heads']} heads."
+                    f"--width must be {_LEAST_WIDTH} or more, "
+                    f"and a multiple of {recipe['heads']} heads."
                 )
         return recipes
 
     def prepare(self, sample: Batch) -> None:
         if self.backbone is not None:
-            self.backbone.load_pretrained(self.recipe["model"])
-        if self.recipe["standardise"] and self.backbone is None:
+            self.backbone.load_pretrained(pictures.model_name(self.recipe))
+        if not self.recipe["standardise"]:
+            return
+        if self.backbone is None:
             self.scene_standard.fit(sample.scene)
-        if self.recipe["standardise"] and self.motion is not None:
+        if self.motion is not None:
             self.motion.prepare(sample)
 
-    def working_bytes(self) -> tuple[float, float]:
-        own = self.recipe
-        clip = self.backbone.working_bytes(own["frames"]) if self.backbone is not None else 1.0
-        return 100.0 * own["width"] * own["layers"], clip
+    def working_bytes(self) -> WorkingBytes:
+        per_token = _BYTES_PER_UNIT * self.recipe["width"] * self.recipe["layers"]
+        if self.backbone is None:
+            return WorkingBytes(per_token, per_clip=1.0)
+        return WorkingBytes(per_token, self.backbone.working_bytes(self.recipe["frames"]))
 
     def forward(self, batch: Batch) -> Output:
-        streams, attention = [], batch.motion.new_zeros(batch.motion.shape[:2])
+        streams = []
+        attention = batch.motion.new_zeros(batch.motion.shape[:2])
         if self.motion is not None:
             motion, attention = self.motion(batch)
             streams.append(motion)
         if self.scene is not None:
-            scene = batch.scene
-            if self.backbone is not None:
-                scene = pictures.frame_mean(*pictures.embed_frames(self.backbone, batch, None))
-            streams.append(self.scene(self.scene_standard(scene)))  # Section 3.4.
+            scene = self.scene_standard(self._scene_features(batch))
+            streams.append(self.scene(scene))  # Section 3.4.
+
         fused = torch.cat(streams, 1)
         if self.gate is not None:
             gate = self.gate(fused).float().softmax(1)  # Equation 13.
             fused = gate[:, :1] * streams[0] + gate[:, 1:] * streams[1]  # Equation 14.
         else:
-            used = attention.new_tensor([self.motion is not None, self.scene is not None])
-            gate = (used / used.sum()).expand(len(fused), 2)
+            gate = attention.new_tensor(self._fixed_gate()).expand(len(fused), 2)
         return Output(self.head(fused).float(), fused, attention, gate)  # Equation 15.
+
+    def _scene_features(self, batch: Batch) -> Tensor:
+        """Give (B, D): the stored embedding, or that of the backbone that is being fine-tuned."""
+        if self.backbone is None:
+            return batch.scene
+        frames = pictures.embed_frames(self.backbone, batch, style=None)
+        return pictures.frame_mean(frames.embeddings, frames.is_real)
+
+    def _fixed_gate(self) -> tuple[float, float]:
+        """Give the weights of motion and scene to report where no gate is learnt."""
+        if self.scene is None:
+            return 1.0, 0.0
+        if self.motion is None:
+            return 0.0, 1.0
+        return 0.5, 0.5
+
+
+def _default_recipes(clips: int, choices: Recipe) -> list[Recipe]:
+    """Give a recipe for each size of network that is worth trying with so many clips."""
+    sizes = [size for fewest_clips, size in _SIZES.items() if clips >= fewest_clips]
+    sizes = sizes[-_SIZES_TRIED:]
+    if "width" in choices:
+        sizes = sizes[:1]
+    if choices.get("finetune_scene"):
+        # One network, and no linear model, which knows only the frozen embedding.
+        largest = sizes[-1]
+        backbone_share = _BACKBONE_LR / largest["lr"]
+        return [{**_DEFAULT, **largest, "linear": False, "backbone_lr": backbone_share}]
+    training: Recipe = {"inner_folds": 3, "batch_size": 16}
+    if clips >= _MANY_CLIPS:
+        training = {"inner_folds": 1, "batch_size": 64}
+    return [{**_DEFAULT, **training, **size} for size in sizes]

@@ -6,14 +6,15 @@ docs/learning-in-focus.md and docs/adaptation.md list the departures.
 from collections.abc import Set
 from typing import ClassVar
 
-from torch import nn
+from torch import Tensor, nn
 
-from engage_cli.backbones.trainable import Backbone
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.models import pictures
-from engage_cli.models.base import TRAINING, Batch, Network, Output, Standardise, make_head
+from engage_cli.models.base import TRAINING, Batch, Network, Output, WorkingBytes, make_head
+from engage_cli.models.recipe import Recipe, Shapes
+from engage_cli.models.standardise import Standardise
 
-_FOCUS: Json = {
+_FOCUS_PAPER: Recipe = {
     **TRAINING,
     **pictures.PICTURE_SETTINGS,
     "lr": 2e-4,
@@ -25,16 +26,7 @@ _FOCUS: Json = {
     "bottleneck": 0,
     "vote": False,
 }
-_GENTLE: Json = {
-    "schedule": "cosine",
-    "warm_up": 0.15,
-    "head_lr": 20.0,
-    "gradient_norm": 1.0,
-    "smoothing": 0.1,
-}
-"""For fine-tuning. A new head's first gradients would otherwise undo the pretraining."""
-_FROZEN: Json = {"lr": 1e-3, "balance": "weights", "linear": True, "inner_folds": 3, "patience": 5}
-ADAPTATION_PAPER: Json = {
+ADAPTATION_PAPER: Recipe = {
     "optimiser": "sgd",
     "momentum": 0.5,
     "lr": 0.01,
@@ -43,76 +35,131 @@ ADAPTATION_PAPER: Json = {
     "schedule": "annealed",
     "augment": "crop",
 }
+_FINE_TUNING: Recipe = {
+    "schedule": "cosine",
+    "warm_up": 0.15,
+    "head_lr": 20.0,
+    "gradient_norm": 1.0,
+    "smoothing": 0.1,
+}
+"""A gentle start. A new head's first gradients would otherwise undo the pretraining."""
+_FROZEN: Recipe = {
+    "lr": 1e-3,
+    "balance": "weights",
+    "linear": True,
+    "inner_folds": 3,
+    "patience": 5,
+}
+
+_BOTTLENECK_DROPOUT = 0.2
+_FROZEN_BYTES_PER_CLIP = 1e5
+_LEAST_VOTES = 1e-6
+"""Keeps the logarithm finite."""
 
 
 class ImageNet(Network):
-    paper: ClassVar[Json] = {}
-    gentle: ClassVar[Json] = _GENTLE
+    """A pretrained backbone and a head on each frame. A clip's logits are its frames' mean.
 
-    def __init__(self, recipe: Json, shapes: Json) -> None:
+    With `freeze` it has no backbone, and reads the embeddings that one made.
+    """
+
+    paper: ClassVar[Recipe] = {}
+    """What the paper's preset changes in `defaults`."""
+    fine_tuning: ClassVar[Recipe] = _FINE_TUNING
+    """What the default preset changes, unless the backbone is frozen."""
+
+    def __init__(self, recipe: Recipe, shapes: Shapes) -> None:
         super().__init__(recipe, shapes)
-        self.backbone = None if recipe["freeze"] else Backbone(recipe["backbone"], recipe["size"])
-        width = self.backbone.width if self.backbone else shapes["embedding"]
-        self.standard, self.neck = Standardise(width), nn.Sequential()
-        if narrow := recipe["bottleneck"]:
-            self.neck.extend([nn.Linear(width, narrow), nn.ReLU(), nn.Dropout(0.2)])
-        self.head = make_head(narrow or width, recipe, shapes)
+        self.backbone = None if recipe["freeze"] else pictures.make_backbone(recipe)
+        width = shapes["embedding"] if self.backbone is None else self.backbone.width
+        self.standard = Standardise(width)
+        self.neck = nn.Sequential()
+        if recipe["bottleneck"]:
+            narrowing = nn.Linear(width, recipe["bottleneck"])
+            self.neck.extend([narrowing, nn.ReLU(), nn.Dropout(_BOTTLENECK_DROPOUT)])
+            width = recipe["bottleneck"]
+        self.head = make_head(width, recipe, shapes)
 
     @classmethod
-    def inputs(cls, choices: Json, found: Set[str]) -> list[str]:
+    def inputs(cls, choices: Recipe, found: Set[str]) -> list[str]:
         return pictures.picture_input(found)
 
     @classmethod
-    def complete(cls, choices: Json, settings: Json, inputs: list[str]) -> Json:
+    def complete(cls, choices: Recipe, settings: Settings, inputs: list[str]) -> Recipe:
         return pictures.with_backbone(choices, cls.defaults)
 
     @classmethod
-    def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
-        own = cls.paper if preset == "paper" else _FROZEN if choices.get("freeze") else cls.gentle
-        return [{**cls.defaults, **own, **choices}]
+    def recipes(cls, preset: str, clips: int, choices: Recipe) -> list[Recipe]:
+        if preset == "paper":
+            changes = cls.paper
+        elif choices.get("freeze"):
+            changes = _FROZEN
+        else:
+            changes = cls.fine_tuning
+        return [{**cls.defaults, **changes, **choices}]
 
     def prepare(self, sample: Batch) -> None:
-        if self.backbone:
-            self.backbone.load_pretrained(self.recipe["model"])
-            if self.recipe["warm_up"]:
-                nn.init.zeros_(self.head.weight)
-        else:
-            self.standard.fit(sample.arrays["embedding"][pictures.own_frames(sample, "embedding")])
+        if self.backbone is None:
+            frames = self._frames(sample)
+            self.standard.fit(frames.embeddings[frames.is_real])
+            return
+        self.backbone.load_pretrained(pictures.model_name(self.recipe))
+        if self.recipe["warm_up"]:
+            nn.init.zeros_(self.head.weight)
 
-    def working_bytes(self) -> tuple[float, float]:
-        return 1.0, self.backbone.working_bytes(self.recipe["frames"]) if self.backbone else 1e5
+    def working_bytes(self) -> WorkingBytes:
+        if self.backbone is None:
+            return WorkingBytes(per_clip=_FROZEN_BYTES_PER_CLIP)
+        return WorkingBytes(per_clip=self.backbone.working_bytes(self.recipe["frames"]))
 
     def forward(self, batch: Batch) -> Output:
-        if self.backbone:
-            frames, own = pictures.embed_frames(self.backbone, batch, self.recipe["augment"])
-        else:
-            frames, own = batch.arrays["embedding"], pictures.own_frames(batch, "embedding")
-        hidden = self.neck(self.standard(frames))
-        each = self.head(hidden).float()
-        logits = pictures.frame_mean(each, own)
-        if self.recipe["vote"] and not (self.training or self.recipe["regress"]):
-            # The majority of the frames. Their mean probability breaks a tie.
-            votes = nn.functional.one_hot(each.argmax(2), each.shape[2]) * own[..., None]
-            shares = votes.sum(1) + pictures.frame_mean(each.softmax(2), own)
-            logits = logits.where(own.sum(1, keepdim=True) == 1, shares.clamp_min(1e-6).log())
-        return Output(logits, pictures.frame_mean(hidden, own))
+        embeddings, is_real = self._frames(batch)
+        hidden = self.neck(self.standard(embeddings))
+        frame_logits = self.head(hidden).float()
+        logits = pictures.frame_mean(frame_logits, is_real)
+        if self.recipe["vote"] and not self.training and not self.recipe["regress"]:
+            has_one_frame = is_real.sum(1, keepdim=True) == 1
+            logits = logits.where(has_one_frame, _logits_by_vote(frame_logits, is_real))
+        return Output(logits, pictures.frame_mean(hidden, is_real))
+
+    def _frames(self, batch: Batch) -> pictures.Frames:
+        if self.backbone is None:
+            is_real = pictures.real_frames(batch, "embedding")
+            return pictures.Frames(batch.arrays["embedding"], is_real)
+        return pictures.embed_frames(self.backbone, batch, self.recipe["augment"])
+
+
+def _logits_by_vote(frame_logits: Tensor, is_real: Tensor) -> Tensor:
+    """From (B, F, classes) to (B, classes). The frames' mean probability breaks a tie of votes."""
+    classes = frame_logits.shape[2]
+    votes = nn.functional.one_hot(frame_logits.argmax(2), classes) * is_real[..., None]
+    tally = votes.sum(1) + pictures.frame_mean(frame_logits.softmax(2), is_real)
+    return tally.clamp_min(_LEAST_VOTES).log()
 
 
 class Vit(ImageNet):
-    defaults: ClassVar[Json] = {**_FOCUS, "model": "google/vit-base-patch16-224"}
+    """The Vision Transformer of Learning in Focus."""
+
+    defaults: ClassVar[Recipe] = {**_FOCUS_PAPER, "model": "google/vit-base-patch16-224"}
 
 
 class Deit(ImageNet):
-    defaults: ClassVar[Json] = {**_FOCUS, "model": "timm/deit_base_patch16_224.fb_in1k"}
+    """The DeiT of Learning in Focus."""
+
+    defaults: ClassVar[Recipe] = {**_FOCUS_PAPER, "model": "timm/deit_base_patch16_224.fb_in1k"}
 
 
 class Swin(ImageNet):
-    defaults: ClassVar[Json] = {**_FOCUS, "model": "microsoft/swin-base-patch4-window7-224"}
+    """The Swin Transformer of Learning in Focus."""
+
+    defaults: ClassVar[Recipe] = {**_FOCUS_PAPER, "model": "microsoft/swin-base-patch4-window7-224"}
 
 
 class ResNet18(ImageNet):
-    defaults: ClassVar[Json] = {
-        **_FOCUS,
+    """The adaptation paper's ResNet-18, with a bottleneck and a vote of the frames."""
+
+    defaults: ClassVar[Recipe] = {
+        **_FOCUS_PAPER,
         "model": "timm/resnet18.a1_in1k",
         "lr": 1e-3,
         "schedule": "cosine",
@@ -120,12 +167,16 @@ class ResNet18(ImageNet):
         "vote": True,
     }
     paper = ADAPTATION_PAPER
-    gentle: ClassVar[Json] = {**_GENTLE, "head_lr": 1.0}
+    fine_tuning: ClassVar[Recipe] = {**_FINE_TUNING, "head_lr": 1.0}
 
 
 class ResNet50(ResNet18):
-    defaults: ClassVar[Json] = {**ResNet18.defaults, "model": "timm/resnet50.a1_in1k"}
+    """The adaptation paper's ResNet-50."""
+
+    defaults: ClassVar[Recipe] = {**ResNet18.defaults, "model": "timm/resnet50.a1_in1k"}
 
 
 class I3d(ResNet18):
-    defaults: ClassVar[Json] = {**ResNet18.defaults, "model": "i3d-inflated", "batch_size": 8}
+    """The adaptation paper's video network, which sees a clip's frames together."""
+
+    defaults: ClassVar[Recipe] = {**ResNet18.defaults, "model": "i3d-inflated", "batch_size": 8}

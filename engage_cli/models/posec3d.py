@@ -1,6 +1,7 @@
 """PoseConv3D on the upper body: a 3D CNN over volumes of joint heat maps (the paper's section 3.2).
 
-docs/histogram-of-actions.md lists the departures.
+docs/histogram-of-actions.md lists the departures. Points are (B, T, K, 3) for K joints: x and y
+from -1 to 1 across a map, and a confidence.
 """
 
 from collections.abc import Set
@@ -11,16 +12,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engage_cli.backbones.i3d import Bottleneck
+from engage_cli.backbones.i3d import EXPANSION, Bottleneck
 from engage_cli.formats import cues
-from engage_cli.formats.common import Json
 from engage_cli.formats.model_file import read_model
+from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entries
 from engage_cli.measures.posture import body_frame
-from engage_cli.models.base import TRAINING, Arrays, Batch, Network, Output, make_head
+from engage_cli.models.base import TRAINING, Arrays, Batch, Network, Output, WorkingBytes, make_head
+from engage_cli.models.recipe import Recipe, Shapes
 from engage_cli.runtime.errors import EngageError
 
-_PAPER: Json = {
+_STEPS = 48
+"""Of every example. A recipe with fewer `frames` takes some of them."""
+_PAPER: Recipe = {
     **TRAINING,
     "optimiser": "sgd",
     "lr": 0.0025,
@@ -29,13 +33,14 @@ _PAPER: Json = {
     "batch_size": 8,
     "epochs": 140,
     "patience": 140,
-    "frames": 48,
+    "frames": _STEPS,
     "size": 56,
     "width": 32,
     "blocks": [4, 6, 3],
     "init": None,
 }
-_SMALL: Json = {
+_DEFAULT: Recipe = {
+    **_PAPER,
     "optimiser": "adamw",
     "lr": 3e-3,
     "weight_decay": 0.05,
@@ -46,96 +51,163 @@ _SMALL: Json = {
     "width": 8,
     "blocks": [1, 1, 1],
 }
-_SHAPE = ("frames", "size", "width", "blocks")
+_MANY_CLIPS = 500
+"""With fewer, an ensemble is trained."""
+_DROPOUT = 0.5
+_FROZEN_STAGES = 2
+"""When training starts from another model: the stem and the stage after it."""
+_BYTES_PER_UNIT = 15.0
+"""The memory of training, for one cell of the volume in one channel of one block."""
+
+_MAP_MIDDLE = (0, 0.2)
+"""In shoulder widths from the neck, with y upwards."""
 _REACH = 1.5
 """From the middle of a map to its edge, in shoulder widths."""
-_MIRRORED = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9]
+_SIGMA = 0.6
+"""Of a joint's Gaussian, in cells of the map."""
+_LEAST_HEAT = 1e-7
+"""Lower tails are cut. They would be subnormal numbers, on which a CPU is many times slower."""
+
+_MIRRORED_JOINTS = [0, 2, 1, 4, 3, 6, 5, 8, 7, 10, 9]
+"""`cues.JOINTS` with left and right swapped."""
+_LEAST_SCALE = 0.85
+_SCALE_RANGE = 0.3
+_SHIFT_RANGE = 0.16
 
 
 def heat_maps(points: Tensor, size: int, sigma: float) -> Tensor:
-    """Equation 1. Take (B, T, K, 3) with x and y from -1 to 1. Give (B, K, T, size, size)."""
-    places = (points[..., :2, None].transpose(1, 2) + 1) * size / 2 - 0.5
-    near = (-((torch.arange(size, device=points.device) - places) ** 2) / (2 * sigma**2)).exp()
-    # The tails would be subnormal numbers, on which a CPU is many times slower.
-    x, y = (near * (near > 1e-7)).unbind(3)
-    return (y * points[..., 2:].transpose(1, 2))[..., None] * x[..., None, :]
+    """Draw each joint as a Gaussian whose height is its confidence (equation 1).
+
+    Args:
+        points: (B, T, K, 3).
+        size: The side of a map, in cells.
+        sigma: The Gaussian's deviation, in cells.
+
+    Returns:
+        (B, K, T, size, size).
+    """
+    places, confidence = points.transpose(1, 2).split([2, 1], 3)
+    centres = (places[..., None] + 1) * size / 2 - 0.5
+    cells = torch.arange(size, device=points.device)
+    # The Gaussian is the product of one along each axis.
+    profiles = (-((cells - centres) ** 2) / (2 * sigma**2)).exp()
+    along_x, along_y = (profiles * (profiles > _LEAST_HEAT)).unbind(3)
+    maps: Tensor = (along_y * confidence)[..., None] * along_x[..., None, :]
+    return maps
 
 
 def _jittered(points: Tensor) -> Tensor:
     """Mirror half of the clips, and scale and shift each a little."""
-    mirror, scale, shift = torch.rand(len(points), 1, 1, 4, device=points.device).split(
-        [1, 1, 2], 3
-    )
-    mirrored = points[:, :, _MIRRORED] * points.new_tensor([-1, 1, 1])
-    points = points.where(mirror < 0.5, mirrored)
-    return torch.cat(
-        [points[..., :2] * (0.85 + 0.3 * scale) + 0.16 * (shift - 0.5), points[..., 2:]], 3
-    )
+    draws = torch.rand(len(points), 1, 1, 4, device=points.device)
+    mirror_draw, scale_draw, shift_draw = draws.split([1, 1, 2], 3)
+    mirrored = points[:, :, _MIRRORED_JOINTS] * points.new_tensor([-1, 1, 1])
+    places, confidence = points.where(mirror_draw < 0.5, mirrored).split([2, 1], 3)
+    scale = _LEAST_SCALE + _SCALE_RANGE * scale_draw
+    shift = _SHIFT_RANGE * (shift_draw - 0.5)
+    return torch.cat([places * scale + shift, confidence], 3)
 
 
 class PoseC3d(Network):
-    defaults: ClassVar[Json] = _PAPER
+    """A stem, and then stages of residual blocks. Each stage halves the side of the maps."""
+
+    defaults: ClassVar[Recipe] = _PAPER
     slides = True
 
-    def __init__(self, recipe: Json, shapes: Json) -> None:
+    def __init__(self, recipe: Recipe, shapes: Shapes) -> None:
         super().__init__(recipe, shapes)
-        inputs = width = recipe["width"]
-        stem = nn.Conv3d(len(cues.JOINTS), width, (1, 7, 7), 1, (0, 3, 3), bias=False)
-        self.stages = nn.Sequential(nn.Sequential(stem, nn.BatchNorm3d(width), nn.ReLU()))
-        for number, depth in enumerate(recipe["blocks"]):
-            self.stages.append(stage := nn.Sequential())
-            for n in range(depth):
-                stage.append(Bottleneck(inputs, width << number, 3 if number else 1, 1 if n else 2))
-                inputs = 4 * width << number
-        self.dropout = nn.Dropout(0.5)
-        self.head = make_head(inputs, recipe, shapes)
+        channels = recipe["width"]
+        stem = nn.Conv3d(len(cues.JOINTS), channels, (1, 7, 7), padding=(0, 3, 3), bias=False)
+        self.stages = nn.Sequential(nn.Sequential(stem, nn.BatchNorm3d(channels), nn.ReLU()))
+        for stage_number, depth in enumerate(recipe["blocks"]):
+            width = recipe["width"] * 2**stage_number
+            span = 1 if stage_number == 0 else 3
+            stage = nn.Sequential()
+            for block_number in range(depth):
+                stride = 2 if block_number == 0 else 1
+                stage.append(Bottleneck(channels, width, span, stride))
+                channels = EXPANSION * width
+            self.stages.append(stage)
+        self.dropout = nn.Dropout(_DROPOUT)
+        self.head = make_head(channels, recipe, shapes)
 
     @classmethod
-    def inputs(cls, choices: Json, found: Set[str]) -> list[str]:
+    def inputs(cls, choices: Recipe, found: Set[str]) -> list[str]:
         return ["pose"]
 
     @classmethod
-    def complete(cls, choices: Json, settings: Json, inputs: list[str]) -> Json:
-        if not choices.get("init"):
+    def complete(cls, choices: Recipe, settings: Settings, inputs: list[str]) -> Recipe:
+        """Take the size of the network from the model that training starts from, if any."""
+        path = choices.get("init")
+        if not path:
             return choices
-        description, _ = read_model(Path(choices["init"]))
+        description, _ = read_model(Path(path))
         if description["arch"] != "posec3d":
-            raise EngageError(f"{choices['init']} is no posec3d model. Give one of those.")
-        return {**choices, **{key: description["recipe"][key] for key in _SHAPE}}
+            raise EngageError(f"{path} is no posec3d model. Give one of those.")
+        trained = description["recipe"]
+        return {
+            **choices,
+            "frames": trained["frames"],
+            "size": trained["size"],
+            "width": trained["width"],
+            "blocks": trained["blocks"],
+        }
 
     @classmethod
-    def recipes(cls, preset: str, clips: int, choices: Json) -> list[Json]:
-        few = {"inner_folds": 3} if clips < 500 else {}
-        return [{**_PAPER, **({} if preset == "paper" else {**_SMALL, **few}), **choices}]
+    def recipes(cls, preset: str, clips: int, choices: Recipe) -> list[Recipe]:
+        if preset == "paper":
+            return [{**_PAPER, **choices}]
+        if clips < _MANY_CLIPS:
+            return [{**_DEFAULT, "inner_folds": 3, **choices}]
+        return [{**_DEFAULT, **choices}]
 
     @classmethod
-    def arrays(cls, entries: Entries, choices: Json) -> Arrays:
-        """Give 48 even steps of the time that the student is seen, about their usual neck."""
-        points = cues.keypoints(entries["pose"])[:, cues.is_found(entries["pose"])[0]]
-        if not points.shape[1]:
-            return {"keypoints": np.zeros((_PAPER["frames"], len(cues.JOINTS), 3), np.float32)}
-        body = (body_frame(points, steady=True)[0] - (0, 0.2)) * (1, -1) / _REACH
-        steps = np.arange(_PAPER["frames"]) * len(body) // _PAPER["frames"]
-        return {"keypoints": np.dstack([body, points[0, ..., 2]])[steps].astype(np.float32)}
+    def arrays(cls, entries: Entries, choices: Recipe) -> Arrays:
+        """Give `keypoints`, (48, K, 3): even steps of the time that the student is seen.
+
+        The map stays where their neck usually is, so leaning shows as motion.
+        """
+        pose = entries["pose"]
+        keypoints = cues.keypoints(pose)[:, cues.is_found(pose)[0]]
+        seen_steps = keypoints.shape[1]
+        if seen_steps == 0:
+            return {"keypoints": np.zeros((_STEPS, len(cues.JOINTS), 3), np.float32)}
+        y_downwards = (1, -1)
+        places = (body_frame(keypoints, steady=True)[0] - _MAP_MIDDLE) * y_downwards / _REACH
+        confidence = keypoints[0, ..., 2]
+        steps = np.arange(_STEPS) * seen_steps // _STEPS
+        return {"keypoints": np.dstack([places, confidence])[steps].astype(np.float32)}
 
     def prepare(self, sample: Batch) -> None:
-        if self.recipe["init"]:
-            arrays, prefix = read_model(Path(self.recipe["init"]))[1], "network0/stages."
-            own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            self.stages.load_state_dict({name: torch.from_numpy(v) for name, v in own.items()})
-            self.stages[:2].requires_grad_(False)
+        if not self.recipe["init"]:
+            return
+        _, arrays = read_model(Path(self.recipe["init"]))
+        prefix = "network0/stages."
+        state = {
+            name.removeprefix(prefix): torch.from_numpy(array)
+            for name, array in arrays.items()
+            if name.startswith(prefix)
+        }
+        self.stages.load_state_dict(state)
+        self.stages[:_FROZEN_STAGES].requires_grad_(False)
 
-    def working_bytes(self) -> tuple[float, float]:
-        own = self.recipe
-        return 1.0, 15.0 * own["frames"] * own["size"] ** 2 * own["width"] * sum(own["blocks"])
+    def working_bytes(self) -> WorkingBytes:
+        recipe = self.recipe
+        units = recipe["frames"] * recipe["size"] ** 2 * recipe["width"] * sum(recipe["blocks"])
+        return WorkingBytes(per_clip=_BYTES_PER_UNIT * units)
 
     def forward(self, batch: Batch) -> Output:
-        points, frames, size = batch.arrays["keypoints"], self.recipe["frames"], self.recipe["size"]
-        # In training each step is drawn from its own stretch of the clip.
-        offsets = torch.rand(frames) if self.training else 0.5
-        points = points[:, ((torch.arange(frames) + offsets) * points.shape[1] / frames).long()]
+        points = self._take_frames(batch.arrays["keypoints"])
+        if self.training:
+            points = _jittered(points)
         if self.recipe["init"]:  # Frozen stages keep their batch statistics too.
-            self.stages[:2].eval()
-        volume = heat_maps(_jittered(points) if self.training else points, size, 0.6)
+            self.stages[:_FROZEN_STAGES].eval()
+        volume = heat_maps(points, self.recipe["size"], _SIGMA)
         hidden = self.stages(volume).mean((2, 3, 4))
         return Output(self.head(self.dropout(hidden)).float(), hidden)
+
+    def _take_frames(self, points: Tensor) -> Tensor:
+        """Take a step of each of `frames` equal stretches: its middle, or in training any."""
+        frames = self.recipe["frames"]
+        offsets = torch.rand(frames) if self.training else 0.5
+        steps = (torch.arange(frames) + offsets) * points.shape[1] / frames
+        return points[:, steps.long()]

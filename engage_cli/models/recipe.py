@@ -7,7 +7,7 @@ are checked once they are declared here.
 import difflib
 import os
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypedDict, get_args, get_origin
+from typing import Annotated, Literal, TypedDict, get_args
 
 from msgspec import Meta
 
@@ -171,10 +171,12 @@ def _fault(name: str, value: object) -> str | None:
     try:
         validate(_as_plain_data(value), declaration, name)
     except SchemaError as error:
-        if get_origin(declaration) is not Literal:
+        options = get_args(declaration)
+        takes_a_word = bool(options) and all(isinstance(option, str) for option in options)
+        if not takes_a_word:
             return f"The setting {error}."
         subject = f"--{name}" if name in _WORDS_WITH_A_FLAG else f"The setting {name}"
-        return f"{subject} must be one of {some(get_args(declaration))}."
+        return f"{subject} must be one of {some(options)}."
     return None
 
 

@@ -1,23 +1,34 @@
-"""Encoders over one student's tokens: (S, T, d) and a presence mask (S, T) to (S, T, d)."""
+"""DualEngage's encoders over time, by the name that `--temporal` takes.
+
+Each is built from a recipe. It takes the tokens of S students, (S, T, d), and where each student is
+present, (S, T). It gives (S, T, d).
+"""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from engage_cli.formats.common import Json
+from engage_cli.models.recipe import Recipe
+
+_KERNEL_STEPS = 5
 
 
 class Transformer(nn.Module):
     """Equation 9. Steps at which the student is absent are not attended to."""
 
-    def __init__(self, recipe: Json) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        width = recipe["width"]
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                width, recipe["heads"], 2 * width, recipe["dropout"], batch_first=True
+        self.layers = nn.ModuleList()
+        for _ in range(recipe["layers"]):
+            layer = nn.TransformerEncoderLayer(
+                d_model=recipe["width"],
+                nhead=recipe["heads"],
+                dim_feedforward=2 * recipe["width"],
+                dropout=recipe["dropout"],
+                batch_first=True,
             )
-            for _ in range(recipe["layers"])
-        )
+            self.layers.append(layer)
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
         for layer in self.layers:
@@ -26,38 +37,47 @@ class Transformer(nn.Module):
 
 
 class Lstm(nn.Module):
-    """Runs forwards only, so padding at the end changes nothing before it."""
+    """An LSTM. It runs forwards only, so padding at the end changes nothing before it."""
 
-    def __init__(self, recipe: Json) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.lstm = nn.LSTM(recipe["width"], recipe["width"], recipe["layers"], batch_first=True)
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
-        encoded: Tensor = self.lstm(tokens * present[..., None])[0]
+        encoded: Tensor = self.lstm(tokens * present[..., None])[0]  # Without its last state.
         return encoded
 
 
 class Convolution(nn.Module):
-    def __init__(self, recipe: Json) -> None:
+    """Convolutions over time. Each sees zeros where the student is absent."""
+
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(
-            nn.Conv1d(recipe["width"], recipe["width"], 5, padding=2)
-            for _ in range(recipe["layers"])
-        )
+        width = recipe["width"]
+        self.layers = nn.ModuleList()
+        for _ in range(recipe["layers"]):
+            self.layers.append(nn.Conv1d(width, width, _KERNEL_STEPS, padding=_KERNEL_STEPS // 2))
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
-        tokens = tokens.mT
+        channels_first = tokens.mT
         for layer in self.layers:
-            tokens = torch.relu(layer(tokens * present[:, None]))
-        return tokens.mT
+            channels_first = torch.relu(layer(channels_first * present[:, None]))
+        return channels_first.mT
 
 
 class Nothing(nn.Module):
-    def __init__(self, recipe: Json) -> None:
+    """No encoder, for the ablation."""
+
+    def __init__(self, recipe: Recipe) -> None:
         super().__init__()
 
     def forward(self, tokens: Tensor, present: Tensor) -> Tensor:
         return tokens
 
 
-ENCODERS = {"transformer": Transformer, "lstm": Lstm, "cnn": Convolution, "none": Nothing}
+ENCODERS: dict[str, Callable[[Recipe], nn.Module]] = {
+    "transformer": Transformer,
+    "lstm": Lstm,
+    "cnn": Convolution,
+    "none": Nothing,
+}

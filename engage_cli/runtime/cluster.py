@@ -19,6 +19,8 @@ _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 _LOOPBACK = "127.0.0.1"
+_HIGHEST_PORT = 65535
+_ANSWER_SECONDS = 10
 
 
 @contextmanager
@@ -28,6 +30,9 @@ def private_ray() -> Iterator[None]:
     Even without a dashboard and usage statistics, its API server would ask three cloud providers'
     metadata services, and under `ray start` report that statistics are off. To learn its own
     address Ray would open a socket towards 8.8.8.8. Here that is loopback, unless one is given.
+
+    Raises:
+        EngageError: The extra `cluster` is not installed.
     """
     with extra("cluster"):
         from ray._private import node, services
@@ -41,7 +46,16 @@ def private_ray() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """Join a cluster for the block, or for "local" start one. A caller's own connection is kept."""
+    """Be connected to a cluster for the block. A connection that the caller made is kept.
+
+    Args:
+        address: "local" starts a cluster on this machine. "auto" joins the one that this machine
+            is a node of, and HOST:PORT the one whose head is there.
+
+    Raises:
+        UsageError: The address is none of these.
+        EngageError: Ray is not installed, or the cluster cannot be started or joined.
+    """
     if address == "local" and "ray" not in sys.modules:  # Ray reads these once.
         # Loopback is open to every user of the machine.
         os.environ.setdefault("RAY_AUTH_MODE", "token")
@@ -52,12 +66,14 @@ def connected(address: str) -> Iterator[None]:
         yield
         return
     with private_ray(), ExitStack() as stack:
-        own = _local(stack) if address == "local" else {}
-        if address not in ("local", "auto"):
-            _knock(address)
+        options = {}
+        if address == "local":
+            options = _local_options(stack)
+        elif address != "auto":
+            _check_that_it_answers(address)
         stack.callback(ray.shutdown)
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except Exception as error:  # Ray has no common kind.
             cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
             raise EngageError(
@@ -66,7 +82,8 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def _local(stack: ExitStack) -> dict[str, Any]:
+def _local_options(stack: ExitStack) -> dict[str, Any]:
+    """Give `ray.init`'s arguments for a new cluster, whose folder lasts as long as the stack."""
     import torch
 
     # Not under $TMPDIR, since the path of a socket may have only about 100 characters.
@@ -82,13 +99,13 @@ def _local(stack: ExitStack) -> dict[str, Any]:
     }
 
 
-def _knock(address: str) -> None:
+def _check_that_it_answers(address: str) -> None:
     """Ray would try a wrong address for minutes."""
     host, _, port = address.rpartition(":")
-    if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+    if not host or "/" in host or not port.isdecimal() or int(port) > _HIGHEST_PORT:
         raise UsageError(f"--ray {address} must be local, auto or HOST:PORT, such as head:6379.")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_ANSWER_SECONDS).close()
     except OSError as error:
         raise EngageError(
             f"No Ray cluster answers at {address}: {error.strerror or error}. "
