@@ -17,6 +17,7 @@ from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.learning import classical
 from engage_cli.learning.resampling import edited, rebalance
 from engage_cli.models import architecture
+from engage_cli.models.base import Batch
 from engage_cli.models.posec3d import heat_maps
 
 SETTINGS = {"preset": "default", "window": 10}
@@ -191,3 +192,16 @@ def test_a_tree_that_points_outside_itself_is_refused(field, value):
     getattr(classifier.estimator.tree_, field)[0] = value
     with pytest.raises(ValueError, match="points outside"):
         classical.load_classifier(classifier.arrays, 3)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_posec3d_trains_on_the_largest_random_offset(preset, monkeypatch):
+    kind = architecture("posec3d")
+    recipe = kind.recipes(preset, 10, {"size": 8, "width": 2, "blocks": [1]})[0]
+    network = kind(recipe, {"classes": 2}).train()
+    nothing = torch.zeros(2, 0)
+    batch = Batch(*[nothing] * 5, arrays={"keypoints": torch.rand(2, 48, 11, 3)})
+    # Added to the last frame's number in float32, this rounds up to the next one.
+    largest = 1 - 2**-24
+    monkeypatch.setattr(torch, "rand", lambda *shape, **_: torch.full(shape, largest))
+    assert network(batch).logits.shape == (2, 2)

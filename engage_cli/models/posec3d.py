@@ -210,4 +210,5 @@ class PoseC3d(Network):
         frames = self.recipe["frames"]
         offsets = torch.rand(frames) if self.training else 0.5
         steps = (torch.arange(frames) + offsets) * points.shape[1] / frames
-        return points[:, steps.long()]
+        # An offset just below 1 can round up, and would then lie beyond the last step.
+        return points[:, steps.long().clamp_max(points.shape[1] - 1)]
