@@ -17,7 +17,7 @@ from PIL import Image
 
 from engage_cli.formats.labels import LabelSource
 from engage_cli.learning.study import Design
-from engage_cli.report.tables import with_interval
+from engage_cli.report.score_text import with_interval
 from engage_cli.steps.scene import embed_scene
 from engage_cli.workflows.audit import audit
 from engage_cli.workflows.crossval import cross_validate

@@ -17,7 +17,7 @@ import numpy as np
 from footage import SEATS, film
 from timing import timed
 
-from engage_cli.formats.lines import make_line, write_lines
+from engage_cli.formats.lines import start_line, write_lines
 from engage_cli.formats.store import METADATA
 
 WINDOWS = 100
@@ -72,7 +72,7 @@ def write_inputs(real, folder, clips, students):
         moved = (boxes + random.normal(0, 1, (11, *boxes.shape))).round(2).tolist()
         frames = [{"t": 0.9967 * t, "boxes": own, **seen} for t, own in enumerate(moved)]
         settings = {"preset": "default", "window": 10}
-        return make_line("detections", {**first, **header}, settings, frames=frames)
+        return {**start_line("detections", {**first, **header}, settings), "frames": frames}
 
     write_lines(map(line, headers), folder / "detections.jsonl", "detections")
     rows = (f"{header['clip']},{random.integers(3)}\n" for header in headers)

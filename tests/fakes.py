@@ -12,6 +12,7 @@ from footage import write_video
 from scipy import ndimage
 
 from engage_cli.formats.channels import MEAN_CHANNELS, grid_channels
+from engage_cli.formats.lines import start_line
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 
@@ -143,6 +144,10 @@ def save_tiny_backbones(folder):
     config = {"architecture": "test_resnet", "pretrained_cfg": network.pretrained_cfg}
     (folder / "resnet18/config.json").write_text(json.dumps(config))
     return folder
+
+
+def make_line(kind, clip_header, settings, **fields):
+    return {**start_line(kind, clip_header, settings), **fields}
 
 
 def header(clip, start=0.0, seconds=2.0, recording=None):

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from fakes import header
+from fakes import header, make_line
 from safetensors.numpy import load_file
 
 from engage_cli.formats import cues
-from engage_cli.formats.lines import dumps, make_line
+from engage_cli.formats.lines import dumps
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.learning import classical

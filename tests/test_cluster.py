@@ -24,7 +24,7 @@ from engage_cli.runner import spread
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import Lost, Pool, pool_at
 from engage_cli.runtime.reporter import Reporter
-from engage_cli.video.find import Source
+from engage_cli.video.source import Source
 
 pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 import zarr
-from fakes import assert_same, contents, header, write_features
+from fakes import assert_same, contents, header, make_line, write_features
 
 from engage_cli.cli.main import run
-from engage_cli.formats.lines import dumps, make_line
+from engage_cli.formats.lines import dumps
 from engage_cli.formats.openface import NEEDED
 from engage_cli.formats.store import Store
 from engage_cli.models.face_segments import segment_features

@@ -200,14 +200,17 @@ def test_labels_in_lesson_time_reach_every_camera(tmp_path):
     )
     found = study([tmp_path / "l.csv"], clips, recordings=tmp_path / "r.csv")
     assert "".join(found.labels.by_clip.values()) == "xyyzxx" and not found.labels.notes
-    assert (found.groups.names, found.groups.of.tolist()) == (["mon", "tue"], [0, 0, 0, 0, 1, 1])
+    assert (found.groups.names, found.groups.of_clip.tolist()) == (
+        ["mon", "tue"],
+        [0, 0, 0, 0, 1, 1],
+    )
 
 
 def test_grouping_by_camera_takes_its_name_and_not_its_motion(tmp_path):
     motion = [{"step": 0, "motion": [[0, 0], [0, 0], [1, 0]], "left": 0}]
     clips = {clip: {**header(clip), "camera": motion} for clip in ("x/a", "x/b", "y/c")}
     (tmp_path / "r.csv").write_text("file,lesson,camera\na,mon,front\nb,tue,back\nc,wed,front\n")
-    assert study([], clips, "camera", tmp_path / "r.csv").groups.of.tolist() == [0, 1, 0]
+    assert study([], clips, "camera", tmp_path / "r.csv").groups.of_clip.tolist() == [0, 1, 0]
 
 
 def test_one_table_and_the_classes_may_each_be_a_string(tmp_path):
@@ -261,7 +264,7 @@ def test_daisee_as_shipped(data, tmp_path):
             clips[f"{split}/{name[:6]}/{name}/{name}"] = header(f"{split}/{name[:6]}/{name}/{name}")
     found = study(tables, clips, group="subject")
     assert list(found.labels.by_clip.values()) == ["0", "2", "3", "1"]
-    assert [found.groups.names[g] for g in found.groups.of] == [
+    assert [found.groups.names[g] for g in found.groups.of_clip] == [
         "990002",
         "990001",
         "990001",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import blocks, header
+from fakes import blocks, header, make_line
 from footage import read_video, write_video
 
 from engage_cli.cli.main import run
-from engage_cli.formats.lines import dumps, make_line
+from engage_cli.formats.lines import dumps
 
 MARKUP = '<img src=x onerror="window.hit=1">'
 LOW, HIGH = "=<b>low", "</script><i>"

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from fakes import feature_entries, header, write_features
+from fakes import feature_entries, header, make_line, write_features
 from sklearn.metrics import cohen_kappa_score
 from test_cv import results
 
 from engage_cli.evaluation.expectation import level_in
 from engage_cli.evaluation.folds import Fold
-from engage_cli.formats.lines import dumps, make_line
+from engage_cli.formats.lines import dumps
 from engage_cli.labels.classes import scale_of
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import make_example

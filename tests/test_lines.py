@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engage_cli.cli import manual
-from engage_cli.formats.common import id_fault
+from engage_cli.formats.clip_ids import id_fault
 from engage_cli.formats.features import Features
 from engage_cli.formats.lines import dumps, read_lines, start_line, write_lines
 from engage_cli.runtime import limits

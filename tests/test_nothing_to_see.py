@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import blocks, feature_entries, header, texture
+from fakes import blocks, feature_entries, header, make_line, texture
 from footage import write_video
 from test_cv import results
 
 from engage_cli.formats import fingerprint
-from engage_cli.formats.lines import make_line
 from engage_cli.formats.model_file import read_description
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.learning.fit import Method

@@ -63,7 +63,7 @@ def test_uncertain_windows_are_never_tested_and_never_leak(study, split):
             offered = "uncertain" if n > 1 or person == 6 else "random"
             rows.append(f"{clip},{n % 2},{offered},{person},{'train' if person else 'test'}")
     found = study(rows, clips, split=split)
-    folds, groups = found.folds(0), found.groups.of
+    folds, groups = found.folds(0), found.groups.of_clip
     tested = [found.clips[row] for fold in folds for row in fold.test]
     people = [0] if split == "official" else range(6)
     assert sorted(tested) == [f"p{p}@{s:06d}" for p in people for s in (0, 10)]
@@ -77,7 +77,7 @@ def test_a_track_is_labelled_in_each_window_that_has_it(study):
     assert found.by_track
     assert found.clips == ["lesson@000000#1", "lesson@000020#1", "lesson@000020#10"]
     assert found.headers[2] == {**LESSON["lesson@000020"], "track": 10}
-    assert found.groups.of.tolist() == found.footage.of.tolist() == [0, 0, 0]
+    assert found.groups.of_clip.tolist() == found.footage.of_clip.tolist() == [0, 0, 0]
     assert "lesson#7" in found.labels.notes["labels without a clip"][0]
     assert not study(["clip,student,label", "lesson,1,low"], LESSON).by_track
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import zarr
 
-from engage_cli.formats.common import kind_of
 from engage_cli.formats.lines import read_lines
 from engage_cli.formats.store import Store
+from engage_cli.formats.versions import kind_of
 
 CLIPS = [f"{level}/room{room}" for level in ("high", "low", "mid") for room in range(3)]
 ROOMS = ["room0", "room1", "room2"]

@@ -3,9 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import quality
-from fakes import header
+from fakes import header, make_line
 
-from engage_cli.formats.lines import make_line
 from engage_cli.steps.track import track
 
 RED, BLUE = [1, 0, 0], [0, 0, 1]

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import assert_same, blocks, contents, header, spoil
+from fakes import assert_same, blocks, contents, header, make_line, spoil
 
-from engage_cli.formats.lines import make_line, read_lines, write_lines
+from engage_cli.formats.lines import read_lines, write_lines
 from engage_cli.formats.store import Entry, Store
 from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runtime.errors import EngageError

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import torch
 
 from engage_cli.backbones.pixel_statistics import UNSCALED, PixelStatistics
-from engage_cli.formats.common import Json
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.formats.schema.values import Json
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import Weights, weights_of
+from engage_cli.runtime.wording import some
 
 _WITH_TIMM_DEFAULTS = {
     "conditional_detr",

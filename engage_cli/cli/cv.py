@@ -41,7 +41,7 @@ def cv(
     beside the majority class and a single-frame probe. Folds are stratified and keep groups apart.
     Early stopping never sees the test fold. Running again resumes at the unfinished fold.
     """
-    from engage_cli.report.tables import summary_text
+    from engage_cli.report.score_text import summary_text
 
     metrics = modelling.cv(
         features,

@@ -11,9 +11,10 @@ import typer
 
 from engage_cli.cli.shared import option
 from engage_cli.library.calling import naming_files
-from engage_cli.runtime.errors import EngageError, UsageError, count
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.reporter import Reporter, say
 from engage_cli.runtime.shard import Shard
+from engage_cli.runtime.wording import count
 from engage_cli.steps.options import RunOptions
 
 Handler = Callable[..., None]

@@ -23,7 +23,7 @@ def score(options: RunOptions, design: DesignKeywords, files: shared.LinesIn = N
     Prints the metrics of cv as JSON, beside the majority class's. On a scale it adds the mean
     squared error of levels from 0 to 1, which also compares two different scales.
     """
-    from engage_cli.formats.lines import write_text
+    from engage_cli.formats.output import write_text
 
     metrics = modelling.score(files or STANDARD_STREAM, options=options, **design)
     write_text([json.dumps(metrics, indent=1, allow_nan=False) + "\n"], None)

@@ -67,7 +67,7 @@ def print_rows(rows: Iterable[str]) -> None:
     Args:
         rows: Without line ends. Control characters in them are escaped.
     """
-    from engage_cli.formats.lines import write_text
+    from engage_cli.formats.output import write_text
 
     write_text((printable(row) + "\n" for row in rows), None)
 

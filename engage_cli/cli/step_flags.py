@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from engage_cli.cli.handler import Bundle, flag
 from engage_cli.cli.shared import Preset, Window, option
 from engage_cli.library.step_flags import Setting, StepFlags
-from engage_cli.runtime.errors import some
+from engage_cli.runtime.wording import some
 from engage_cli.steps.settings import FURTHER, defaults_of
 
 _HELP = {

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from engage_cli.runtime.arrays import Rows
-from engage_cli.runtime.errors import EngageError, count
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import count
 
 _HOLDOUT_PARTS = 5
 """A single validation fold is one of this many parts."""
@@ -68,7 +69,7 @@ def leave_one_out(groups: Rows) -> list[Fold]:
     ]
 
 
-def testing(rows: Rows, groups: Rows) -> Fold:
+def fold_testing(rows: Rows, groups: Rows) -> Fold:
     """Make the fold that tests given rows.
 
     Args:
@@ -133,7 +134,7 @@ def _folds_with_every_class(
     return [fold for fold in folds if set(targets[fold.train].tolist()) == classes]
 
 
-def leak(folds: list[Fold], groups: Rows) -> float:
+def leaked_share(folds: list[Fold], groups: Rows) -> float:
     """Measure how far folds fail to keep groups apart.
 
     Args:

@@ -18,7 +18,8 @@ from engage_cli.formats.table import column_key, comparable, read_tables
 from engage_cli.labels.columns import CLIP_COLUMNS
 from engage_cli.labels.names import NameIndex
 from engage_cli.runtime.arrays import Rows
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.runtime.wording import some
 
 Fields = Mapping[str, Mapping[str, set[str]]]
 """For each clip and column of the labels, the values in the clip's rows."""
@@ -40,7 +41,7 @@ _COLUMNS_SHOWN = 12
 class Groups:
     """A group for each clip."""
 
-    of: Rows
+    of_clip: Rows
     """Each clip's group, as a position in `names`."""
     names: list[str]
     basis: str
@@ -95,7 +96,7 @@ def choose_groups(headers: Sequence[ClipHeader], fields: Fields, given: str | Gr
         EngageError: It leaves a clip without a group, or its table cannot be read.
     """
     if isinstance(given, Groups):
-        keys = [{given.names[group]} for group in given.of]
+        keys = [{given.names[group]} for group in given.of_clip]
         basis = given.basis
     else:
         keys, basis = _given_keys(headers, fields, given)

@@ -257,7 +257,7 @@ def _scores_of(metric: str, scores: list[dict[str, float]]) -> Floats:
     return np.array([by_metric[metric] for by_metric in scores])
 
 
-def number(value: float) -> float | None:
+def json_number(value: float) -> float | None:
     """Prepare a figure for JSON, which has no NaN.
 
     Args:
@@ -281,12 +281,12 @@ def summarise(folds: Floats, pooled: float, interval: Floats | None = None) -> M
         The rounded figures.
     """
     known = folds[np.isfinite(folds)]
-    ends = [] if interval is None else [number(end) for end in interval]
+    ends = [] if interval is None else [json_number(end) for end in interval]
     return MetricSummary(
-        mean=number(known.mean()) if len(known) else None,
-        std=number(known.std(ddof=1)) if len(known) > 1 else 0.0,
-        folds=[number(score) for score in folds],
-        pooled=number(pooled),
+        mean=json_number(known.mean()) if len(known) else None,
+        std=json_number(known.std(ddof=1)) if len(known) > 1 else 0.0,
+        folds=[json_number(score) for score in folds],
+        pooled=json_number(pooled),
         interval=ends or None,
     )
 

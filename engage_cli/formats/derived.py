@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from engage_cli.formats import histograms, timeline_table
-from engage_cli.formats.common import IMPORTED, kind_of
 from engage_cli.formats.features import TRACKS
-from engage_cli.formats.footage import same_original
-from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
+from engage_cli.formats.footage import IMPORTED, same_original
+from engage_cli.formats.lines import dumps, first_kind, read_lines
+from engage_cli.formats.output import write_text
 from engage_cli.formats.results import relink_page
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.store import is_store, read_attributes, walk_clips
 from engage_cli.formats.store_nodes import set_source
+from engage_cli.formats.versions import kind_of
 from engage_cli.runtime import files
 
 MODEL_FEATURES = "model-features"

@@ -4,8 +4,16 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
 from engage_cli.runtime.errors import UsageError
+
+VIDEO_EXTENSIONS = frozenset(
+    {".3g2", ".3gp", ".264", ".265", ".asf", ".avi", ".dv", ".f4v", ".flv", ".h264", ".h265"}
+    | {".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg"}
+    | {".mts", ".mxf", ".nut", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv"}
+    | {".3gpp", ".avc", ".dav", ".divx", ".ivf", ".m1v", ".m2p", ".mjpeg", ".mjpg", ".mpe", ".mpv"}
+    | {".ogm", ".tod", ".trp", ".y4m"}
+)
+IMAGE_EXTENSIONS = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 
 
 @dataclass(frozen=True)

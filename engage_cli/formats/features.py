@@ -6,20 +6,17 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from engage_cli.formats import shards
-from engage_cli.formats.common import (
-    IMPORTED,
-    kind_of,
-    original_of,
-    shared_differences,
-    unlike_settings,
-)
+from engage_cli.formats.compare_settings import shared_differences, unlike_settings
+from engage_cli.formats.footage import IMPORTED, original_of
 from engage_cli.formats.histograms import Histograms, histograms_in
 from engage_cli.formats.schema.header import ClipAttributes
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Entry, Store, is_store, read_attributes
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
+from engage_cli.formats.versions import kind_of
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count, some
 
 TRACKS = "tracks.jsonl"
 _ORDER = ("tubes", "scene", "pose", "face", "crops", "embedding", "histogram", "images", "video")

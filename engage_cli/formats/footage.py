@@ -1,10 +1,13 @@
-"""Telling a recording that has moved from another one under its id."""
+"""A header's `footage`, which tells a recording that has moved from another one under its id."""
 
+import re
 from pathlib import Path
 from typing import TypedDict
 
-from engage_cli.formats.common import IMPORTED, original_of
 from engage_cli.runtime.errors import InputError
+
+IMPORTED = "imported-"
+"""How the `footage` of an import begins. The rest is a hash of its own file."""
 
 
 class RecordingIdentity(TypedDict):
@@ -80,3 +83,41 @@ def has_moved(held: RecordingIdentity, header: RecordingIdentity) -> bool:
     """
     renamed = held["footage"] == header["footage"] and held["recording"] != header["recording"]
     return renamed and not Path(held["source"]).exists()
+
+
+def original_of(footage: str) -> str:
+    """Give the hash of the original file.
+
+    Args:
+        footage: Of an original, or of a normalised copy, which begins with its original's.
+
+    Returns:
+        The hash alone.
+    """
+    return footage.partition("-")[0]
+
+
+def with_fps(footage: str, fps: float) -> str:
+    """Name a raw stream at the rate that the user gave. At another rate it is other footage.
+
+    Args:
+        footage: The hash of the file.
+        fps: Frames a second.
+
+    Returns:
+        The `footage` to record.
+    """
+    return f"{footage}-{fps:.6f}fps"
+
+
+def given_fps(footage: str) -> float | None:
+    """Undo `with_fps`.
+
+    Args:
+        footage: As it is recorded.
+
+    Returns:
+        The frames a second that the user gave, or None if the file has its own.
+    """
+    match = re.match(r"\w+-(\d+\.\d+)fps", footage)
+    return float(match[1]) if match else None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import differences
+from engage_cli.formats.compare_settings import differences
 from engage_cli.formats.lines import first_kind, read_lines
 from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.lines import HistogramLine

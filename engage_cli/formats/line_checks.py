@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from engage_cli.formats.common import Json, check_format, id_fault
+from engage_cli.formats.clip_ids import id_fault
 from engage_cli.formats.migrations import upgrade_line
 from engage_cli.formats.schema.lines import (
     LINES,
@@ -22,7 +22,8 @@ from engage_cli.formats.schema.lines import (
 )
 from engage_cli.formats.schema.settings import HistogramSettings
 from engage_cli.formats.schema.validation import SchemaError, validate, validated
-from engage_cli.formats.schema.values import Box, Scale
+from engage_cli.formats.schema.values import Box, Json, Scale
+from engage_cli.formats.versions import check_format
 from engage_cli.runtime.errors import EngageError
 
 

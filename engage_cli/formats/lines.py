@@ -2,15 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import IO, Any, Literal, overload
+from typing import IO, Literal, overload
 
-from engage_cli.formats.common import Json, format_name, kind_of
 from engage_cli.formats.extensions import LINES, check_extension
 from engage_cli.formats.line_checks import checked_line
+from engage_cli.formats.output import STANDARD_STREAM, refuse_foreign, write_text, write_to_stdout
 from engage_cli.formats.schema.header import Header, header_of
 from engage_cli.formats.schema.lines import (
     DetectionsLine,
@@ -21,12 +21,12 @@ from engage_cli.formats.schema.lines import (
     TracksLine,
 )
 from engage_cli.formats.schema.settings import Settings
+from engage_cli.formats.schema.values import Json
+from engage_cli.formats.versions import format_name, kind_of
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import EngageError, UsageError
-from engage_cli.runtime.files import Paths, StrPath, as_paths, replacing, writing
+from engage_cli.runtime.files import Paths, StrPath, as_paths
 
-_STANDARD_STREAM = "-"
-"""As a path, it means stdin or stdout."""
 _LINE_END = "}\n"
 
 
@@ -42,10 +42,6 @@ def start_line(kind: str, header: Header, settings: Settings) -> Line:
         The fields that every line has.
     """
     return {"format": format_name(kind), **header_of(header), "settings": settings}
-
-
-def make_line(kind: str, header: Json, settings: Json, **fields: Any) -> Json:
-    return {"format": format_name(kind), **header_of(header), "settings": settings, **fields}
 
 
 def dumps(line: object) -> str:
@@ -73,7 +69,7 @@ def open_input(source: StrPath) -> Iterator[tuple[IO[bytes], str]]:
     Raises:
         UsageError: The source is missing, is a folder, or is a terminal.
     """
-    if str(source) == _STANDARD_STREAM:
+    if str(source) == STANDARD_STREAM:
         if sys.stdin.isatty():
             raise UsageError("Nothing to read. Give a file, or pipe the previous command in.")
         yield sys.stdin.buffer, "stdin"
@@ -172,7 +168,7 @@ def unchecked_lines(sources: Paths, allow_empty: bool = False) -> Iterator[tuple
         EngageError: There is no line, or one is not JSON.
     """
     is_empty = True
-    for source in as_paths(sources) or [Path(_STANDARD_STREAM)]:
+    for source in as_paths(sources) or [Path(STANDARD_STREAM)]:
         with open_input(source) as (file, name):
             for raw, where in raw_lines(file, name):
                 is_empty = False
@@ -226,59 +222,6 @@ def first_kind(path: Path) -> str | None:
             return None
 
 
-def refuse_foreign(path: Path, is_ours: Callable[[Path], bool], what: str) -> None:
-    """Stop before any work if an output would replace something that engage did not write.
-
-    Args:
-        path: The output. An empty file or a device may be there.
-        is_ours: Says whether a file is an earlier output of the same kind.
-        what: That kind, for messages, such as "a model".
-
-    Raises:
-        EngageError: A folder or a foreign file is there.
-    """
-    has_content = path.is_file() and path.stat().st_size > 0
-    if path.is_dir() or (has_content and not is_ours(path)):
-        raise EngageError(f"{path} exists and is not {what}. Choose another output, or move it.")
-
-
-def write_text(chunks: Iterable[str], output: Path | None) -> int:
-    """Write text to stdout as it comes, or to a file that appears only once it is whole.
-
-    Args:
-        chunks: The text, in pieces.
-        output: The file, or None or "-" for stdout.
-
-    Returns:
-        The number of chunks.
-
-    Raises:
-        EngageError: The output cannot be written.
-    """
-    written = 0
-    if output is None or str(output) == _STANDARD_STREAM:
-        for chunk in chunks:
-            _write_to_stdout(chunk)
-            written += 1
-        return written
-    # A device or a named pipe must be written to, not replaced.
-    is_special = output.exists() and not output.is_file()
-    with (
-        nullcontext(output) if is_special else replacing(output) as path,
-        path.open("w", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        for chunk in chunks:
-            file.write(chunk)
-            written += 1
-    return written
-
-
-def _write_to_stdout(text: str) -> None:
-    with writing(Path("stdout")):
-        sys.stdout.write(text)
-        sys.stdout.flush()
-
-
 def _write_to_pipe(texts: Iterable[str]) -> int:
     """Write lines to stdout so that, until the last is out, what was written ends mid-line.
 
@@ -289,15 +232,15 @@ def _write_to_pipe(texts: Iterable[str]) -> int:
     held_back = ""
     try:
         for text in texts:
-            _write_to_stdout(held_back + text.removesuffix(_LINE_END))
+            write_to_stdout(held_back + text.removesuffix(_LINE_END))
             held_back = _LINE_END
             written += 1
     except BaseException:
         if held_back:  # The last line is sound. The one that should have followed is cut.
             with suppress(BrokenPipeError, EngageError):
-                _write_to_stdout(held_back + "{")
+                write_to_stdout(held_back + "{")
         raise
-    _write_to_stdout(held_back)
+    write_to_stdout(held_back)
     return written
 
 
@@ -317,7 +260,7 @@ def write_lines(lines: Iterable[Line], output: Path | None, kind: str) -> int:
         EngageError: Something else is at the output, or it cannot be written.
     """
     texts = map(dumps, lines)
-    if output is not None and str(output) != _STANDARD_STREAM:
+    if output is not None and str(output) != STANDARD_STREAM:
         check_extension(output, LINES)
         refuse_foreign(output, lambda path: first_kind(path) == kind, f"engage's {kind}")
         return write_text(texts, output)

@@ -8,15 +8,16 @@ import os
 from pathlib import Path
 
 from engage_cli.formats import histograms, run_record
-from engage_cli.formats.common import kind_of
 from engage_cli.formats.extensions import FOLDER, STORE, check_extension
 from engage_cli.formats.features import TRACKS
 from engage_cli.formats.lines import first_kind
 from engage_cli.formats.merge_members import JoinedLines, JoinedStores
 from engage_cli.formats.store import Store, is_clip, is_store, read_attributes
+from engage_cli.formats.versions import kind_of
 from engage_cli.runtime import files
-from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count, some
 
 _LINE_FILES = {TRACKS: "tracks", histograms.FILE: "histogram"}
 """The members that are files, and the kind of line in each."""

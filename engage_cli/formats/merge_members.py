@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engage_cli.formats import shards
-from engage_cli.formats.common import differences, shared_differences, unlike_settings
+from engage_cli.formats.compare_settings import differences, shared_differences, unlike_settings
 from engage_cli.formats.line_index import line_at, placed_lines
-from engage_cli.formats.lines import write_text
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.lines import Line
 from engage_cli.formats.store import Store, walk_clips
 from engage_cli.formats.store_nodes import folders_above, root_attributes, write_group

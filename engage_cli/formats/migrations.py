@@ -1,6 +1,7 @@
 """Bringing what an earlier release wrote to today's format, in memory. No file is changed."""
 
-from engage_cli.formats.common import Json, format_name
+from engage_cli.formats.schema.values import Json
+from engage_cli.formats.versions import format_name
 
 _STUDENTS_WITH_ATTENTION = {"engage.predictions/1": "students", "engage.timeline/1": "tracks"}
 """For each format that has `attention`, the field that lists its students."""

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from engage_cli.formats.common import Json, check_format, format_name
 from engage_cli.formats.extensions import MODEL, check_extension
-from engage_cli.formats.lines import refuse_foreign
+from engage_cli.formats.output import refuse_foreign
 from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.formats.schema.validation import SchemaError, validated
+from engage_cli.formats.schema.values import Json
+from engage_cli.formats.versions import check_format, format_name
 from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import replacing
 

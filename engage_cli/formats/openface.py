@@ -12,7 +12,8 @@ from engage_cli.formats import cues
 from engage_cli.formats.table import column_key
 from engage_cli.formats.table_cells import SEPARATORS, TITLE_ROWS
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import InputError, some
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import some
 
 _WITH_INTENSITY = (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)
 _PRESENCE_ONLY = (28,)

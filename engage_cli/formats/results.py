@@ -6,12 +6,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from engage_cli.formats import run_record, timeline_table
-from engage_cli.formats.common import shared_differences
-from engage_cli.formats.lines import first_kind, read_lines, write_text
+from engage_cli.formats.compare_settings import shared_differences
+from engage_cli.formats.lines import first_kind, read_lines
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.lines import Line
 from engage_cli.formats.store import is_store, read_attributes, walk_clips
-from engage_cli.runtime.errors import some
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 TABLE = "timeline.csv"
 PAGE = "report.html"

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from engage_cli.formats import timeline_table
-from engage_cli.formats.common import check_format, format_name, original_of
-from engage_cli.formats.lines import dumps, first_kind, read_lines, write_text
+from engage_cli.formats.footage import original_of
+from engage_cli.formats.lines import dumps, first_kind, read_lines
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.run import RunFile
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.validation import SchemaError, validated
+from engage_cli.formats.versions import check_format, format_name
 from engage_cli.runtime.errors import EngageError
 
 FILE = "run.json"

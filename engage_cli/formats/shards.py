@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engage_cli.formats.schema.store import Shards
-from engage_cli.runtime.errors import count, some
 from engage_cli.runtime.shard import Shard
+from engage_cli.runtime.wording import count, some
 
 _KEY_DIGITS = 12
 _STORES_SHOWN = 3

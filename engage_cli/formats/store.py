@@ -14,13 +14,15 @@ from numpy.typing import NDArray
 from PIL import Image
 from zarr.storage import LocalStore, StorePath
 
-from engage_cli.formats.common import Json, check_format
 from engage_cli.formats.schema.header import ClipAttributes
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.store import Job, Shards, StoreAttributes
 from engage_cli.formats.schema.validation import SchemaError, validated
+from engage_cli.formats.schema.values import Json
+from engage_cli.formats.versions import check_format
 from engage_cli.runtime.arrays import Indices, Pictures
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
+from engage_cli.runtime.wording import some
 
 METADATA = "zarr.json"
 MAIN = "tokens"

@@ -10,10 +10,11 @@ import zarr
 from numpy.typing import DTypeLike, NDArray
 from zarr.codecs import BloscCodec
 
-from engage_cli.formats.common import Json, format_name
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.store import Job, Shards, StoreAttributes
+from engage_cli.formats.schema.values import Json
 from engage_cli.formats.store import METADATA
+from engage_cli.formats.versions import format_name
 from engage_cli.runtime.files import publish
 from engage_cli.runtime.limits import MIB
 

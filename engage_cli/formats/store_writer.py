@@ -15,16 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from engage_cli.formats.common import (
-    Json,
-    check_format,
-    differences,
-    format_name,
-    id_fault,
-    kind_of,
-    other_settings,
-    shared_differences,
-)
+from engage_cli.formats.clip_ids import id_fault
+from engage_cli.formats.compare_settings import differences, other_settings, shared_differences
 from engage_cli.formats.extensions import STORE, check_extension
 from engage_cli.formats.footage import (
     RecordingIdentity,
@@ -36,6 +28,7 @@ from engage_cli.formats.results import retire_results
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.store import Job, Shards, StoreAttributes
+from engage_cli.formats.schema.values import Json
 from engage_cli.formats.store import (
     MAIN,
     METADATA,
@@ -54,6 +47,7 @@ from engage_cli.formats.store_nodes import (
     set_source,
     write_group,
 )
+from engage_cli.formats.versions import check_format, format_name, kind_of
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, InputError
 from engage_cli.runtime.reporter import Reporter

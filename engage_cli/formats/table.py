@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
-from engage_cli.formats.common import VIDEO_EXTENSIONS
+from engage_cli.formats.extensions import VIDEO_EXTENSIONS
 from engage_cli.formats.table_cells import (
     CACHED_CELLS,
     TITLE_ROWS,
@@ -21,7 +21,8 @@ from engage_cli.formats.table_cells import (
 )
 from engage_cli.formats.text import decode_text
 from engage_cli.runtime import limits
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.runtime.wording import some
 
 _ZIP_MARK = b"PK\x03\x04"
 """How an xlsx workbook begins."""

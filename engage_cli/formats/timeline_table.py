@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from engage_cli.formats.schema.lines import TimelineLine
-from engage_cli.runtime.errors import clock
+from engage_cli.runtime.wording import clock
 
 FILE = "timeline.jsonl"
 MEASURES = (

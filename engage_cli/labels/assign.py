@@ -15,9 +15,10 @@ from engage_cli.labels.matching import OTHER_FOOTAGE, match_rows, track_key
 from engage_cli.labels.reading import read_rows
 from engage_cli.labels.rows import Layout, Row
 from engage_cli.labels.verdicts import CONTRADICTED, UNLABELLED, decide
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.memory import without_collection
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from engage_cli.labels.columns import CLIP_COLUMNS
 from engage_cli.labels.names import NameIndex
 from engage_cli.labels.rows import Row, sheet_subjects
 from engage_cli.labels.time_units import Extent
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 _OFFSET_COLUMNS = ("offset", "timeoffset", "offsets", "offsetseconds", "start")
 _LIKE_AN_OFFSET = re.compile("offset|delay|^lag")
@@ -35,7 +36,7 @@ class _FileRow(NamedTuple):
     cells: dict[str, str]
 
 
-def read_lessons(
+def read_cameras(
     path: Path, headers: Mapping[str, Header], reporter: Reporter
 ) -> dict[str, Camera]:
     """Read a table of recordings.

@@ -8,7 +8,8 @@ from engage_cli.formats.schema.values import Notes, Scale
 from engage_cli.formats.table import comparable
 from engage_cli.labels.rows import Row
 from engage_cli.runtime import limits
-from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.runtime.wording import count, some
 
 NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 DROPPED = ""

@@ -7,7 +7,8 @@ from itertools import chain, product
 
 from engage_cli.formats.table import Table, column_key, padded
 from engage_cli.labels.time_columns import TimeColumns, find_time_columns, is_moment, named_as_time
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.errors import EngageError, UsageError
+from engage_cli.runtime.wording import some
 
 Roles = dict[str, str]
 """The column for each role that a table has: clip, label, and the keys of `_OTHER_ROLES`."""

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
-from engage_cli.formats.common import check_format, format_name
 from engage_cli.formats.table import Table, column_key, comparable
+from engage_cli.formats.versions import check_format, format_name
 from engage_cli.runtime.errors import EngageError
 
 REVISION = "table_revision"

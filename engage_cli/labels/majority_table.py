@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from engage_cli.formats.table import comparable
 from engage_cli.labels.rated import Rated
 from engage_cli.labels.rows import Row
 from engage_cli.labels.votes import UNCERTAIN
+
+_HEADER_BYTES = 1000
+"""The columns that mark a majority table lie within so much of its first line."""
 
 _FIRST_COLUMNS = ("clip", "track", "start", "end", "label", "offered", "votes", "raters")
 _EVEN_IF_EMPTY = {"clip", "label", "votes", "raters"}
@@ -64,3 +68,16 @@ def _unanimous_cells(rows: Sequence[Row]) -> dict[str, str]:
         if len({comparable(cell) for cell in cells}) == 1:
             unanimous[column] = min(cells)
     return unanimous
+
+
+def is_majority_table(path: Path) -> bool:
+    """Say whether `agree` wrote a file, so that it may be replaced.
+
+    Args:
+        path: An existing file.
+
+    Returns:
+        Whether its header is that of `majority_table`.
+    """
+    with path.open("rb") as file:
+        return b",votes,raters" in file.readline(_HEADER_BYTES)

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
+from engage_cli.formats.extensions import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
 from engage_cli.formats.schema.header import Header
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import some
 
 WINDOW_ID = re.compile(r"@\d{6}$")
 """How the id of a window ends."""

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from engage_cli.formats.common import IMAGE_EXTENSIONS
+from engage_cli.formats.extensions import IMAGE_EXTENSIONS
 from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.schema.values import Notes
 from engage_cli.labels.assign import labels_tracks
@@ -22,8 +22,8 @@ from engage_cli.labels.rows import Interval, Row
 from engage_cli.labels.time_units import check_units_without_footage, is_open_end
 from engage_cli.labels.verdicts import Verdict, decide
 from engage_cli.runtime import limits
-from engage_cli.runtime.errors import clock
 from engage_cli.runtime.memory import without_collection
+from engage_cli.runtime.wording import clock
 
 _SEVERAL_VIDEOS = "names that stand for several videos, whose labels are kept apart"
 _UNTIMED_WINDOW = (0.0, 1.0)

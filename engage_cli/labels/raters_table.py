@@ -18,9 +18,10 @@ from engage_cli.labels.journal import (
 )
 from engage_cli.labels.reading import read_rows
 from engage_cli.labels.rows import Row
-from engage_cli.runtime.errors import EngageError, UsageError, count
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import locked, scratch, sync, writing
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count
 
 _NEEDED_COLUMNS = {"clip", "label", "rater"}
 

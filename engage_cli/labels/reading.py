@@ -11,7 +11,8 @@ from engage_cli.labels.columns import KNOWN_COLUMNS, Roles, find_roles, with_hea
 from engage_cli.labels.journal import REVISION, Journal, with_changes
 from engage_cli.labels.rows import FOOTAGE_MARK, Interval, Layout, Row, split_named
 from engage_cli.labels.time_columns import find_time_columns
-from engage_cli.runtime.errors import EngageError, count
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import count
 
 _NAMES_SECONDS = re.compile(r".*(?<!m)(?<!ms)(s|sec|secs|seconds)")
 _FAILED_FORMULA = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from engage_cli.formats.common import IMPORTED, original_of
+from engage_cli.formats.footage import IMPORTED, original_of
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.table import Cells, comparable
 from engage_cli.labels.time_columns import TimeColumns

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from engage_cli.formats.table import Table, column_key
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import some
 
 _SAMPLE_CELLS = 1000
 """How many filled cells tell what a column holds."""

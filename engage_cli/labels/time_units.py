@@ -13,7 +13,8 @@ from typing import NamedTuple
 from engage_cli.formats.schema.header import Header
 from engage_cli.labels.rows import Row
 from engage_cli.runtime import limits
-from engage_cli.runtime.errors import EngageError, clock
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import clock
 
 # In seconds.
 _MINUTE = 60

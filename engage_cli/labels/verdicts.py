@@ -9,7 +9,7 @@ from engage_cli.formats.schema.values import Notes
 from engage_cli.labels.classes import DROPPED
 from engage_cli.labels.rows import Row
 from engage_cli.labels.votes import CANNOT_CODE, Vote, majority
-from engage_cli.runtime.errors import some
+from engage_cli.runtime.wording import some
 
 CONTRADICTED = "clips with contradictory rows"
 UNLABELLED = "clips without a label"

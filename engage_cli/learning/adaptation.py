@@ -22,8 +22,9 @@ from engage_cli.models.base import Network
 from engage_cli.models.image_nets import ADAPTATION_PAPER, ImageNet
 from engage_cli.models.recipe import Recipe
 from engage_cli.runtime.arrays import Floats, Rows
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.reporter import Progress, silent
+from engage_cli.runtime.wording import some
 
 METHODS = (*alignment.METHODS, "jan", "wasserstein")
 

@@ -14,7 +14,8 @@ from engage_cli.learning.stored_estimator import read_estimator
 from engage_cli.models.base import Estimator
 from engage_cli.models.recipe import Recipe
 from engage_cli.runtime.arrays import Floats, Rows
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 
 _UNSEEN_LOGIT = -30.0
 """Of a class that was not among the training rows."""

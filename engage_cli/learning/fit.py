@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from engage_cli import __version__
-from engage_cli.evaluation.folds import Fold, inner_folds, leak
+from engage_cli.evaluation.folds import Fold, inner_folds, leaked_share
 from engage_cli.evaluation.metrics import class_shares
 from engage_cli.evaluation.results import Epoch
 from engage_cli.formats.schema.model import Calibration, ModelDescription
@@ -283,7 +283,7 @@ def _describe(plan: _Plan, method: Method, fitted: _Fitted) -> ModelDescription:
             "seconds": float(np.median(lengths)),
             "groups": len(np.unique(task.groups[plan.rows])),
             "preset": method.preset or task.settings["preset"],
-            "validated_by_group": not leak(plan.folds, task.groups),
+            "validated_by_group": not leaked_share(plan.folds, task.groups),
             "seed": plan.seed,
             "epoch": fitted.trained.epoch if fitted.trained else None,
             "version": __version__,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.formats.common import original_of
 from engage_cli.formats.features import stores_in
+from engage_cli.formats.footage import original_of
 from engage_cli.formats.schema.header import ClipAttributes, ClipHeader, Header, start_attributes
 from engage_cli.formats.store import Entries, Entry, Store
 from engage_cli.learning.students import prominence, students_of

@@ -9,13 +9,13 @@ from zipfile import BadZipFile
 import numpy as np
 import torch
 
-from engage_cli.formats.common import format_name
 from engage_cli.formats.model_file import read_model, write_model
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import Guess, PredictionsLine, StudentPrediction
 from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.values import Probabilities
+from engage_cli.formats.versions import format_name
 from engage_cli.learning.calibration import log_softmax
 from engage_cli.learning.classical import Classifier, load_classifier
 from engage_cli.learning.dataset import Dataset

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from engage_cli.formats.common import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
+from engage_cli.formats.extensions import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
 from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry, Reel, square
@@ -147,7 +147,7 @@ def _read_clip(clip: Clip, positions: Indices, side: int) -> Pictures:
     if _suits_decord(clip):
         return _read_with_decord(clip, positions, side)
     sample = Sample(View((side, side)), positions)
-    with blaming(clip.recording.found.path):
+    with blaming(clip.recording.source.path):
         (decoded,) = read_clips([clip], [lambda _: sample])
     if isinstance(decoded, InputError):
         raise decoded
@@ -157,7 +157,7 @@ def _read_clip(clip: Clip, positions: Indices, side: int) -> Pictures:
 
 def _suits_decord(clip: Clip) -> bool:
     """decord seeks in the MP4s of `normalize`, fails on much else, and has no wheel everywhere."""
-    source = clip.recording.found
+    source = clip.recording.source
     is_normalised_mp4 = bool(source.origin) and not source.store
     has_even_sides = all(side % 2 == 0 for side in clip.size)
     return is_normalised_mp4 and has_even_sides and find_spec("decord") is not None
@@ -168,7 +168,7 @@ def _read_with_decord(clip: Clip, positions: Indices, side: int) -> Pictures:
 
     decoded_side = math.ceil(side / _DECORD_SIDE_MULTIPLE) * _DECORD_SIDE_MULTIPLE
     reader = decord.VideoReader(
-        str(clip.recording.found.path), width=decoded_side, height=decoded_side, num_threads=1
+        str(clip.recording.source.path), width=decoded_side, height=decoded_side, num_threads=1
     )
     frames, frame_of_position = np.unique(clip.frames[positions], return_inverse=True)
     pictures = reader.get_batch(frames.tolist()).asnumpy()

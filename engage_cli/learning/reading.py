@@ -18,8 +18,8 @@ from engage_cli.models.pictures import embed_frames, pixels_of
 from engage_cli.models.recipe import Recipe
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.device import Batcher, half_precision
-from engage_cli.runtime.errors import count
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count
 
 _TRAINING_OVER_EMBEDDING = 20
 """A backbone takes about so many times more memory to train than to run frozen."""

@@ -7,15 +7,16 @@ import numpy as np
 from engage_cli.evaluation import baselines, metrics
 from engage_cli.evaluation.expectation import level_in, probability_tables, scale_in
 from engage_cli.evaluation.results import LevelErrors, ScoreMetrics
-from engage_cli.formats.common import format_name
 from engage_cli.formats.schema.header import ClipHeader, start_attributes
 from engage_cli.formats.schema.lines import Guess, PredictionsLine
 from engage_cli.formats.schema.values import Scale
+from engage_cli.formats.versions import format_name
 from engage_cli.labels.classes import even_scale
 from engage_cli.learning.study import Design, Study
 from engage_cli.runtime.arrays import Floats, Rows
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 
 def score(
@@ -88,7 +89,7 @@ def score_study(lines: Mapping[str, PredictionsLine], study: Study, seed: int) -
 
         def summary(plain: Floats, adjusted: Floats | None = None) -> metrics.MetricSummaries:
             scorer = metrics.Scorer(truth, plain, adjusted, levels)
-            return metrics.Evaluation(scorer, one_fold, study.groups.of[rows], seed).summary()
+            return metrics.Evaluation(scorer, one_fold, study.groups.of_clip[rows], seed).summary()
 
         model = summary(*probability_tables(guesses, classes))
         majority = summary(baselines.majority(truth, len(classes), len(truth)))
@@ -115,7 +116,7 @@ def level_errors(predicted: Sequence[float], truth: Floats, fold: Rows) -> Level
     by_fold = np.array([errors[fold == number].mean() for number in np.unique(fold)])
     return {
         "mse": metrics.summarise(by_fold, float(errors.mean())),
-        "mse_of_mean": metrics.number(truth.var()),
+        "mse_of_mean": metrics.json_number(truth.var()),
     }
 
 

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from engage_cli.formats.common import Json
+from engage_cli.formats.schema.values import Json
 
 NO_CHILD = -1
 """What a leaf of a tree has in place of the number of a child."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engage_cli.formats.channels import PRESENT, Tubes, channel
-from engage_cli.formats.common import IMPORTED
+from engage_cli.formats.footage import IMPORTED
 from engage_cli.formats.schema.header import Header, header_of
 from engage_cli.formats.store import Entries, Entry
 from engage_cli.runtime.arrays import Floats

@@ -16,11 +16,12 @@ from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.schema.header import ClipHeader
 from engage_cli.formats.schema.values import Notes
 from engage_cli.labels.assign import Labels, assign_labels, report_notes
-from engage_cli.labels.cameras import Camera, read_lessons
+from engage_cli.labels.cameras import Camera, read_cameras
 from engage_cli.learning.in_view import Sight
 from engage_cli.runtime.arrays import Rows
-from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count, some
 
 SPLITS = ("grouped", "random", "subject-out", "official")
 _LEAST_FOLDS = 2
@@ -70,7 +71,7 @@ def with_lessons(
     """
     if design.recordings is None:
         return dict(headers), {}
-    cameras = read_lessons(design.recordings, headers, reporter)
+    cameras = read_cameras(design.recordings, headers, reporter)
     placed: dict[str, ClipHeader] = {}
     for clip, header in headers.items():
         camera = cameras[header["recording"]]
@@ -206,12 +207,12 @@ class Study:
         """Give each row the group that its clip has among `clips`."""
         place_of = {header["clip"]: place for place, header in enumerate(clips)}
         places = [place_of[header["clip"]] for header in self.headers]
-        return replace(groups, of=groups.of[places])
+        return replace(groups, of_clip=groups.of_clip[places])
 
     @property
     def kept_apart(self) -> Rows:
         """Each row's group for splitting. In the paper's random split, each row is its own."""
-        return np.arange(len(self.clips)) if self.design.split == "random" else self.groups.of
+        return np.arange(len(self.clips)) if self.design.split == "random" else self.groups.of_clip
 
     def folds(self, seed: int) -> list[Fold]:
         """Split the rows for cross-validation, as the design says.
@@ -241,7 +242,7 @@ class Study:
             number = self.design.folds
             self._require_groups(groups, number)
             among_scored = folds.stratified_folds(self.targets[rows], groups, number, seed)
-        return [folds.testing(rows[fold.test], self.kept_apart) for fold in among_scored]
+        return [folds.fold_testing(rows[fold.test], self.kept_apart) for fold in among_scored]
 
     def _require_groups(self, groups: Rows, needed: int) -> None:
         available = len(np.unique(groups))

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from engage_cli.library.keywords import Names, Renaming
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
+from engage_cli.runtime.wording import some
 from engage_cli.steps.settings import FURTHER
 
 STANDARD_STREAM = Path("-")

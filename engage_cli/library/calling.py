@@ -11,9 +11,10 @@ from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_orig
 import msgspec
 
 from engage_cli.library.step_flags import NO_FLAGS, StepFlags
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, count, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.runtime.shard import Shard
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
 
 _Parameters = ParamSpec("_Parameters")

@@ -59,7 +59,7 @@ def label(
     Raises:
         EngageError: The command failed, or as `RejectedInputsError` some inputs did.
     """
-    from engage_cli.formats.lines import write_text
+    from engage_cli.formats.output import write_text
     from engage_cli.report.label_page import page_files, read_rubric
     from engage_cli.report.label_server import LabelServer
     from engage_cli.workflows.label import Plan, Sitting
@@ -120,7 +120,9 @@ def agree(
     """
     from engage_cli.formats import extensions, lines
     from engage_cli.formats.csv_out import csv_text
-    from engage_cli.workflows.agree import agree, is_majority_table
+    from engage_cli.formats.output import refuse_foreign, write_text
+    from engage_cli.labels.majority_table import is_majority_table
+    from engage_cli.workflows.agree import agree
 
     paths = paths_of(tables, "tables")
     table_file, json_file = optional_path(output, "output"), optional_path(json, "json")
@@ -128,11 +130,9 @@ def agree(
     extensions.check_extension(json_file, extensions.OBJECT)
     if table_file:
         refuse_input_as_output(table_file, paths)
-        lines.refuse_foreign(table_file, is_majority_table, "a table from agree")
+        refuse_foreign(table_file, is_majority_table, "a table from agree")
     if json_file:
-        lines.refuse_foreign(
-            json_file, lambda path: lines.first_kind(path) == "agreement", "from agree"
-        )
+        refuse_foreign(json_file, lambda path: lines.first_kind(path) == "agreement", "from agree")
 
     source = label_source(
         paths,
@@ -140,7 +140,7 @@ def agree(
     )
     agreement = agree(source, weights, window, keywords["options"])
     if table_file:
-        lines.write_text([csv_text(agreement.table)], table_file)
+        write_text([csv_text(agreement.table)], table_file)
     if json_file:
-        lines.write_text([lines.dumps(agreement.findings)], json_file)
+        write_text([lines.dumps(agreement.findings)], json_file)
     return agreement

@@ -49,6 +49,7 @@ def audit(
     """
     from engage_cli.formats import extensions, lines
     from engage_cli.formats.csv_out import csv_text
+    from engage_cli.formats.output import refuse_foreign, write_text
     from engage_cli.workflows.audit import audit, is_groups_table
 
     design = design_of(keywords, folds=folds)
@@ -56,16 +57,16 @@ def audit(
     extensions.check_extension(table_file, extensions.TABLE)
     extensions.check_extension(json_file, extensions.OBJECT)
     if table_file:
-        lines.refuse_foreign(table_file, is_groups_table, "a table from audit")
+        refuse_foreign(table_file, is_groups_table, "a table from audit")
     if json_file:
-        lines.refuse_foreign(json_file, lambda path: lines.first_kind(path) == "audit", "an audit")
+        refuse_foreign(json_file, lambda path: lines.first_kind(path) == "audit", "an audit")
 
     paths = paths_of(inputs, "inputs")
     result = audit(paths, design, keywords["settings"], seed, keywords["options"])
     if table_file:
-        lines.write_text([csv_text(result.table())], table_file)
+        write_text([csv_text(result.table())], table_file)
     if json_file:
-        lines.write_text([lines.dumps(result.findings)], json_file)
+        write_text([lines.dumps(result.findings)], json_file)
     return result
 
 

@@ -268,7 +268,8 @@ def track_other_format(
     Raises:
         EngageError: There is no such format, the file is malformed, or the output is taken.
     """
-    from engage_cli.formats import extensions, lines, mot
+    from engage_cli.formats import extensions, mot
+    from engage_cli.formats.output import refuse_foreign, write_text
     from engage_cli.steps.track import track_mot
 
     if format.lower() != "mot" or len(files) != 1:
@@ -276,10 +277,10 @@ def track_other_format(
     if output and output != STANDARD_STREAM:
         refuse_input_as_output(output, files)
         extensions.check_extension(output, extensions.MOT)
-        lines.refuse_foreign(output, mot.is_track_file, "engage's MOT tracks")
+        refuse_foreign(output, mot.is_track_file, "engage's MOT tracks")
     rows = list(track_mot(files[0], fps, settings))
     if output:
-        lines.write_text(rows, output)
+        write_text(rows, output)
     if not rows:
         options.reporter.warn("No track was confirmed. Are the scores below --start-score?")
     return rows

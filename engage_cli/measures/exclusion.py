@@ -12,7 +12,8 @@ from engage_cli.formats.schema.values import Box
 from engage_cli.measures.seats import Seating
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Mask
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 from engage_cli.tracking.boxes import centres
 
 _EVERY_RECORDING = ""

@@ -3,7 +3,8 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 
 if TYPE_CHECKING:
     from engage_cli.models.base import Architecture

@@ -5,7 +5,8 @@ import numpy as np
 from engage_cli.formats import cues
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Mask
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 
 _SURE = 0.95
 """The confidence above which the paper uses a frame."""

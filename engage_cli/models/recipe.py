@@ -14,7 +14,8 @@ from msgspec import Meta
 from engage_cli.backbones.description import BackboneDescription
 from engage_cli.formats.schema.validation import SchemaError, validate
 from engage_cli.formats.schema.values import NotNegative, Positive, Share
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 
 Count = Annotated[int, Meta(ge=1)]
 CountOrZero = Annotated[int, Meta(ge=0)]

@@ -17,7 +17,7 @@ from engage_cli.formats.channels import (
     channel,
     grid_channels,
 )
-from engage_cli.formats.schema.header import ClipAttributes, frame_size, header_of
+from engage_cli.formats.schema.header import ClipAttributes, frame_size, start_attributes
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.formats.schema.settings import TubesSettings
 from engage_cli.formats.store import Entry
@@ -92,7 +92,7 @@ def _attributes(line: TracksLine, flow: ClipAttributes, settings: TubesSettings)
         units = flow["units"]
         channels = list(MEAN_CHANNELS)
     return {
-        **header_of(line),
+        **start_attributes(line),
         "axes": ["student", "step", "channel"],
         "units": units,
         "rate": flow["rate"],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from engage_cli.evaluation.results import AdaptFindings, Scores
-from engage_cli.report import charts, tables
+from engage_cli.report import charts, score_text, tables
 from engage_cli.report.pages import TEMPLATES
 from engage_cli.runtime.arrays import Floats
 
@@ -32,7 +32,7 @@ def summary_text(findings: AdaptFindings) -> Iterator[str]:
     Yields:
         The rows of a table. There are none unless the target has labels in the model's classes.
     """
-    yield from tables.aligned(_score_rows(findings))
+    yield from score_text.aligned(_score_rows(findings))
 
 
 def render_adaptation(findings: AdaptFindings, source_points: int, seed: int) -> str:
@@ -68,7 +68,7 @@ def _score_rows(findings: AdaptFindings) -> list[list[str]]:
     if not scores:
         return []
     scores["majority class"] = findings["scores"]["after"]["baselines"]["majority"]
-    return tables.headline_rows("on the target", scores)
+    return score_text.headline_rows("on the target", scores)
 
 
 def _shares_table(findings: AdaptFindings) -> tables.Table:

@@ -10,7 +10,7 @@ from engage_cli.evaluation.metrics import Scorer
 from engage_cli.evaluation.results import CvMetrics, Fit
 from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.formats.schema.values import Scale
-from engage_cli.report import charts, tables
+from engage_cli.report import charts, score_text, tables
 from engage_cli.report.charts import Chart
 from engage_cli.report.pages import TEMPLATES
 
@@ -49,7 +49,7 @@ def render_report(
         metrics=metrics,
         names=tables.METRICS,
         contenders=tables.contenders(metrics),
-        split=tables.describe_split(metrics["split"]),
+        split=score_text.describe_split(metrics["split"]),
         tables=csv_tables,
         groups=_worst_groups(csv_tables["groups"]),
         errors=csv_tables["errors"][: 1 + _MOST_ROWS],

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from engage_cli.formats.schema.lines import TimelineLine, TimelineStudent
 from engage_cli.report.charts import COLOURS
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import clock
+from engage_cli.runtime.wording import clock
 from engage_cli.video.picture import Size
 
 STYLES = ("pixelate", "edges")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from engage_cli.formats.lines import refuse_foreign
-from engage_cli.report.tables import figure, with_interval
+from engage_cli.formats.output import refuse_foreign
+from engage_cli.report.score_text import figure, with_interval
 
 TEMPLATES = Environment(
     loader=PackageLoader("engage_cli.report"),

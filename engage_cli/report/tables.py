@@ -1,11 +1,10 @@
-"""The tables of a cross-validation: as CSV rows, and as text for the terminal."""
+"""The tables of a cross-validation, as CSV rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from typing import Final
 
 from engage_cli.evaluation.metrics import MetricSummary
-from engage_cli.evaluation.results import AblationRow, CvMetrics, MetricName, Scores, Split
+from engage_cli.evaluation.results import AblationRow, CvMetrics, MetricName, Scores
 from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.labels.matching import track_key
 from engage_cli.runtime.weights import weights_of
@@ -27,20 +26,11 @@ METRICS: dict[MetricName, str] = {
     "calibration_error": "calibration error",
 }
 """Each metric's name for readers."""
-HEADLINE_METRICS: Final = ("balanced_accuracy", "accuracy", "macro_f1")
-"""Those that a summary shows."""
 
-_PAPER_METRICS: Final = ("accuracy", "macro_precision", "macro_recall", "macro_f1")
+PAPER_METRICS: Final = ("accuracy", "macro_precision", "macro_recall", "macro_f1")
 """The columns of DualEngage's table of ablations."""
-_FULL_MODEL = "full model"
-_SPLIT_SENTENCES = {
-    "grouped": "{folds} folds that keep {groups} groups apart",
-    "random": "{folds} random folds, the paper's protocol, that ignore {groups} groups",
-    "subject-out": "{folds} folds, each leaving out one of {groups} groups",
-    "official": "The official split, over {groups} groups",
-}
+FULL_MODEL = "full model"
 _ACCURACY_DECIMALS = 6
-_COLUMN_GAP = "  "
 
 
 def contenders(metrics: CvMetrics) -> dict[str, Scores]:
@@ -182,128 +172,25 @@ def _errors_table(lines: list[PredictionsLine]) -> Table:
 
 
 def _ablation_table(metrics: CvMetrics) -> Table:
-    averaged: Final = (*_PAPER_METRICS, "balanced_accuracy")
+    averaged: Final = (*PAPER_METRICS, "balanced_accuracy")
     table: Table = [
         ["variant", *averaged, "balanced_accuracy_change", "change_low", "change_high", "flags"]
     ]
     for name, variant in metrics["ablation"].items():
         means = [variant[metric]["mean"] for metric in averaged]
-        table.append([name, *means, *_interval_cells(_change_of(variant)), variant["flags"]])
+        table.append([name, *means, *_interval_cells(change_of(variant)), variant["flags"]])
     means = [metrics[metric]["mean"] for metric in averaged]
-    table.append([_FULL_MODEL, *means, None, None, None, ""])
+    table.append([FULL_MODEL, *means, None, None, None, ""])
     return table
 
 
-def _change_of(variant: AblationRow) -> MetricSummary:
-    """Give a variant's balanced accuracy minus the full model's."""
+def change_of(variant: AblationRow) -> MetricSummary:
+    """Say what an ablation changed.
+
+    Args:
+        variant: One row of the ablation.
+
+    Returns:
+        Its balanced accuracy minus the full model's.
+    """
     return variant["difference"]["balanced_accuracy"]
-
-
-def figure(value: float | None, sign: str = "") -> str:
-    """Write a score for readers.
-
-    Args:
-        value: None if it is unknown.
-        sign: "+" shows the sign of a positive value too.
-
-    Returns:
-        The value with three decimals, or "n/a".
-    """
-    return "n/a" if value is None else f"{value:{sign}.3f}"
-
-
-def with_interval(score: MetricSummary, sign: str = "") -> str:
-    """Write a pooled score with its 95% interval, if it has one.
-
-    Args:
-        score: One metric of one model.
-        sign: As for `figure`.
-
-    Returns:
-        Text such as "0.760 [0.640, 0.880]".
-    """
-    pooled = figure(score["pooled"], sign)
-    if not score["interval"]:
-        return pooled
-    low, high = score["interval"]
-    return f"{pooled} [{figure(low, sign)}, {figure(high, sign)}]"
-
-
-def describe_split(split: Split) -> str:
-    """Say how the clips were dealt into folds.
-
-    Args:
-        split: From the metrics of a cross-validation.
-
-    Returns:
-        Three sentences: the folds, what the groups rest on, and how much leaks.
-    """
-    folds = _SPLIT_SENTENCES[split["kind"]].format(folds=split["folds"], groups=split["groups"])
-    return (
-        f"{folds}. The groups rest on {split['rests_on']}. "
-        f"Test clips that leak: {split['leak']:.1%}."
-    )
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Lay out a table for the terminal.
-
-    Args:
-        rows: All have the same number of cells.
-
-    Yields:
-        Each row, with its cells padded to the width of their columns.
-    """
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        yield _COLUMN_GAP.join(padded).rstrip()
-
-
-def headline_rows(corner: str, scores_by_name: dict[str, Scores]) -> list[list[str]]:
-    """Write the headline metrics of several models, with their intervals.
-
-    Args:
-        corner: The heading of the column of names.
-        scores_by_name: A row is made for each.
-
-    Returns:
-        The header, and then the rows.
-    """
-    rows = [[corner, *(METRICS[metric] for metric in HEADLINE_METRICS)]]
-    for name, scores in scores_by_name.items():
-        rows.append([name, *(with_interval(scores[metric]) for metric in HEADLINE_METRICS)])
-    return rows
-
-
-def summary_text(metrics: CvMetrics) -> Iterator[str]:
-    """Summarise a cross-validation for the terminal.
-
-    Args:
-        metrics: What `cross_validate` returned.
-
-    Yields:
-        The rows of the summary, without newlines.
-    """
-    yield describe_split(metrics["split"])
-    yield "Scores over all test clips, with 95% intervals over groups:"
-    yield from aligned(headline_rows("", contenders(metrics)))
-    if "mse" in metrics:
-        yield (
-            f"Mean squared error of the level from 0 to 1: {figure(metrics['mse']['pooled'])}; "
-            f"of always saying the mean: {figure(metrics['mse_of_mean'])}"
-        )
-    if "ablation" in metrics:
-        yield "Ablation: means over the same folds, and the paired change from the full model:"
-        yield from aligned(_ablation_rows(metrics))
-
-
-def _ablation_rows(metrics: CvMetrics) -> list[list[str]]:
-    def means_of(scores: Scores) -> list[str]:
-        return [figure(scores[metric]["mean"]) for metric in _PAPER_METRICS]
-
-    rows = [["", *(METRICS[metric] for metric in _PAPER_METRICS), "balanced accuracy change"]]
-    for name, variant in metrics["ablation"].items():
-        rows.append([name, *means_of(variant), with_interval(_change_of(variant), "+")])
-    rows.append([_FULL_MODEL, *means_of(metrics), ""])
-    return rows

@@ -58,7 +58,7 @@ def decoding_tasks(
     todo = pending(recording, clips) if pending else clips
     skipped = len(clips) - len(todo)
     if problems or skipped:
-        unread_bytes = recording.found.bytes - sum(map(_bytes_of, todo))
+        unread_bytes = recording.source.bytes - sum(map(_bytes_of, todo))
         accounted: list[DecodeItem] = [Headway(Portion(unread_bytes, skipped=skipped)), *problems]
         yield ready(*accounted)
     for run in _runs(todo):
@@ -76,7 +76,7 @@ def _decode(clips: list[Clip], steps: Sequence[Step]) -> Iterator[DecodeItem]:
 
 def _bytes_of(clip: Clip) -> float:
     """Give a clip's part of its recording's size."""
-    return clip.recording.found.bytes * clip.seconds / clip.recording.seconds
+    return clip.recording.source.bytes * clip.seconds / clip.recording.seconds
 
 
 def _runs(clips: list[Clip]) -> Iterator[list[Clip]]:

@@ -13,16 +13,18 @@ from engage_cli.runner.fingerprint import FingerprintStep
 from engage_cli.runner.items import ClipResults, Item, Portion, Problem, Result
 from engage_cli.runner.stages import computed
 from engage_cli.runner.status import Tally, forecast
-from engage_cli.runtime.errors import InputError, count, some
+from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.parallel import cores, in_order
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.steps.step import Step, with_steps
 from engage_cli.video.clips import Clip
 from engage_cli.video.container import blaming
-from engage_cli.video.find import Source, find_sources, inherited_preset
+from engage_cli.video.find import find_sources, inherited_preset
 from engage_cli.video.recording import Recording, open_recording, stated_seconds
+from engage_cli.video.source import Source
 
 T = TypeVar("T")
 

@@ -21,8 +21,8 @@ from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.step import Step, StepResults
 from engage_cli.video.clips import Clip
-from engage_cli.video.find import Source
 from engage_cli.video.recording import Recording
+from engage_cli.video.source import Source
 
 T = TypeVar("T")
 Given = TypeVar("Given")

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 
 from engage_cli.runner.items import Item, Result
-from engage_cli.runtime.errors import clock, count, duration
 from engage_cli.runtime.parallel import cores
+from engage_cli.runtime.wording import clock, count, duration
 
 _USUAL_SPEED = {"cpu": 1.5, "mps": 4.0, "cuda": 15.0}
 """Seconds of video a second on one core, for a first guess. It grows with the root of the cores."""

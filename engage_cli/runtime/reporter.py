@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from engage_cli.runtime.errors import InputError, duration
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import duration
 
 _LOG_SECONDS = 30.0
 """The time between two lines of progress where there is no terminal."""

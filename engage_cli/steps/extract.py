@@ -24,7 +24,7 @@ from engage_cli.steps.first_pass import FeaturePass
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.per_track import TrackJob, index_tracks
 from engage_cli.steps.second_pass import TrackPass
-from engage_cli.steps.settings import EXTRACT, FURTHER, part
+from engage_cli.steps.settings import EXTRACT, FURTHER, settings_for
 
 
 def extract(
@@ -61,14 +61,14 @@ def extract(
     resolved = runner.settings(settings, *EXTRACT, *further)
 
     # The second pass is built first, so that whatever it lacks is named before any long work.
-    second_pass = TrackPass(part(resolved, *further), further, local_options.device)
+    second_pass = TrackPass(settings_for(resolved, *further), further, local_options.device)
     if announce and ("pose" in further or "face" in further):
         options.reporter.note(
             "extract: pose and face come on top of the time below. On two cores, together they "
             "take about as long as the video for every ten students."
         )
     first_kinds = {*kinds, "tubes"} if further else kinds
-    first_pass = FeaturePass(part(resolved, *EXTRACT), first_kinds, local_options.device)
+    first_pass = FeaturePass(settings_for(resolved, *EXTRACT), first_kinds, local_options.device)
     folder = FeatureFolder(path, runner, first_pass.settings, first_kinds, span)
 
     with pool_at(options.ray, options.device, options.reporter) as pool:

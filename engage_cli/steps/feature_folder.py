@@ -16,7 +16,7 @@ from engage_cli.runner.runner import Runner
 from engage_cli.runtime import files
 from engage_cli.steps import tubes
 from engage_cli.steps.first_pass import ClipFeatures
-from engage_cli.steps.settings import part
+from engage_cli.steps.settings import settings_for
 from engage_cli.tracking.journal import TrackJournal
 from engage_cli.video.clips import Clip
 from engage_cli.video.recording import Recording
@@ -61,11 +61,11 @@ class FeatureFolder:
         for kind, steps in _STEPS_BY_KIND.items():
             if kind in kinds:
                 store_path = path / f"{kind}.zarr"
-                self._stores[kind] = runner.writer(store_path, kind, part(settings, *steps))
+                self._stores[kind] = runner.writer(store_path, kind, settings_for(settings, *steps))
         self.last_store = list(self._stores.values())[-1]
         self._journal: TrackJournal | None = None
         if "tubes" in self._stores:
-            track_settings = part(settings, "detect", "track")
+            track_settings = settings_for(settings, "detect", "track")
             self._journal = TrackJournal(path / TRACKS, track_settings, runner.options.overwrite)
 
     @contextmanager

@@ -14,7 +14,7 @@ from engage_cli.runner.runner import Runner
 from engage_cli.steps.detect import DetectStep
 from engage_cli.steps.flow import FlowStep
 from engage_cli.steps.scene import SceneStep
-from engage_cli.steps.settings import EXTRACT, part
+from engage_cli.steps.settings import EXTRACT, settings_for
 from engage_cli.steps.step import Step, StepResults, with_steps
 from engage_cli.steps.track import LineTracker
 from engage_cli.steps.tubes import tubes_entry
@@ -96,7 +96,7 @@ class FeaturePass:
         if "detect" not in results:
             return ClipFeatures(clip.header, entries)
         detections: DetectionsLine = {
-            **start_line("detections", clip.header, part(self.settings, "detect")),
+            **start_line("detections", clip.header, settings_for(self.settings, "detect")),
             "frames": results["detect"],
         }
         tracks = self._tracker(detections)

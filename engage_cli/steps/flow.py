@@ -224,7 +224,7 @@ def _on_grid(mask: Mask, rows: int, columns: int) -> Mask:
     """Take a mask to another grid over the same picture."""
     source_rows = np.arange(rows) * mask.shape[0] // rows
     source_columns = np.arange(columns) * mask.shape[1] // columns
-    return mask[np.ix_(source_rows, source_columns)]
+    return np.asarray(mask[np.ix_(source_rows, source_columns)])
 
 
 def _textured(pictures: Tensor, rows: int, columns: int) -> Tensor:

@@ -7,10 +7,11 @@ from typing import Any, NotRequired, get_args, get_origin, get_type_hints, is_ty
 
 import msgspec.inspect as kinds
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.schema.settings import GivenSettings, Settings, TrackStepSettings
 from engage_cli.formats.schema.validation import SchemaError, validate
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.formats.schema.values import Json
+from engage_cli.runtime.errors import UsageError
+from engage_cli.runtime.wording import some
 
 _Annotations = dict[str, Any]
 """The declared type of each setting, by name."""

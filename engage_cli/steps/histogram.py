@@ -24,7 +24,7 @@ from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.steps.measure import measure
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import part
+from engage_cli.steps.settings import settings_for
 from engage_cli.video.clips import window_edges, window_id
 
 SECONDS = 120
@@ -73,7 +73,11 @@ def histogram(
     for lines in lines_by_recording.values():
         if feature_paths:
             _check_same_footage(lines, timeline)
-        settings: Settings = {**part(lines[0]["settings"]), "window": seconds, "histogram": bins}
+        settings: Settings = {
+            **settings_for(lines[0]["settings"]),
+            "window": seconds,
+            "histogram": bins,
+        }
         for period in _periods(lines, seconds):
             line: HistogramLine = {
                 **start_line("histogram", period.header, settings),

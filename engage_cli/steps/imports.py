@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import IMPORTED, VIDEO_EXTENSIONS
+from engage_cli.formats.extensions import VIDEO_EXTENSIONS
+from engage_cli.formats.footage import IMPORTED
 from engage_cli.formats.schema.header import ClipAttributes, Header, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
-from engage_cli.runtime.errors import InputError, UsageError, count
+from engage_cli.runtime.errors import InputError, UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths, digest
+from engage_cli.runtime.wording import count
 from engage_cli.steps.import_faces import face_entries
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
-from engage_cli.video.find import Source, find_files
+from engage_cli.video.find import find_files
+from engage_cli.video.source import Source
 
 _KINDS = {".csv": "face", ".npy": "embedding", ".pt": "embedding"}
 """The kind of store, by the extension of the files."""

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engage_cli.formats.common import format_name
 from engage_cli.formats.schema.lines import DetectedFrame, DetectionsLine, Track
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry
+from engage_cli.formats.versions import format_name
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime import limits
 from engage_cli.runtime.arrays import Floats, Indices
@@ -23,8 +23,8 @@ from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.tracking.deep_sort import DeepSort
 from engage_cli.tracking.follow import follow
-from engage_cli.video.find import Source
 from engage_cli.video.in_memory import GivenFrames, checked_fps, source_in_memory
+from engage_cli.video.source import Source
 from engage_cli.video.timeline import LEAST_FRAMES
 
 NO_TRACK = -1

@@ -16,9 +16,10 @@ from engage_cli.measures.summary import WindowSummary, summarise
 from engage_cli.measures.target import find_front, parse_target
 from engage_cli.measures.windows import Window, make_window
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
 
 _COARSE_SHARE = 0.5

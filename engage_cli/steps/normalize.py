@@ -12,7 +12,8 @@ from engage_cli.runner.decoding import Task
 from engage_cli.runner.items import Headway, Item, Portion, Problem, Result
 from engage_cli.runner.runner import NEVER_WAIT, Runner
 from engage_cli.runtime import files
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.steps.normalized_outputs import Output, open_output
 from engage_cli.steps.options import RunOptions
 from engage_cli.video.recording import Recording
@@ -66,7 +67,7 @@ def _convert(
         origin = resampled.origin()
         portion = Portion()
     else:
-        portion = Portion(recording.found.bytes, skipped=1)
+        portion = Portion(recording.source.bytes, skipped=1)
     for start, end in origin["changed"].get("damaged", []):
         cause = f"is damaged from {clock(start)} to {clock(end)}, which is left black"
         yield Problem(InputError(recording.path, cause))
@@ -88,4 +89,4 @@ def _write(resampled: Resampled, copies: Output) -> Iterator[Headway]:
     for number, _ in enumerate(copies.write(resampled)):
         if number % frames_a_report == 0:
             share = min(frames_a_report, frames - number) / frames
-            yield Headway(Portion(recording.found.bytes * share, recording.seconds * share))
+            yield Headway(Portion(recording.source.bytes * share, recording.seconds * share))

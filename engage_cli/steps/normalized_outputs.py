@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from engage_cli.formats.common import differences, format_name, other_settings
+from engage_cli.formats.compare_settings import differences, other_settings
 from engage_cli.formats.extensions import FOLDER, check_extension
 from engage_cli.formats.footage import has_moved, refuse_other_recording
 from engage_cli.formats.schema.origin import Origin
@@ -19,6 +19,7 @@ from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import read_attributes
 from engage_cli.formats.store_nodes import create_array
 from engage_cli.formats.store_writer import StoreWriter
+from engage_cli.formats.versions import format_name
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime import files
 from engage_cli.runtime.errors import EngageError, UsageError
@@ -172,7 +173,7 @@ class _VideoFolder:
             refuse_other_recording(origin, recording.header, self._folder)
         if origin["footage"] != recording.footage or origin["settings"] != self._settings:
             return None
-        if origin["source"] != recording.source:
+        if origin["source"] != recording.original_path:
             return self._relocate(recording, origin)
         return origin
 
@@ -180,7 +181,7 @@ class _VideoFolder:
         """Record the original's new path, in a copy, since a kill must leave the file whole."""
         target = self.path(recording.id)
         draft = self._scratch / f"{id(recording)}.moved.mp4"
-        relocated: Origin = {**origin, "source": recording.source}
+        relocated: Origin = {**origin, "source": recording.original_path}
         with files.writing(target):
             shutil.copyfile(target, draft)
             append_origin(draft, relocated)  # The last record is the one that counts.

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from engage_cli.formats.common import differences
+from engage_cli.formats.compare_settings import differences
 from engage_cli.formats.extensions import STORE, check_extension
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import TracksLine
@@ -15,19 +15,21 @@ from engage_cli.formats.store import lacks_tracks
 from engage_cli.formats.store_writer import Coverage, StoreWriter
 from engage_cli.runner import spread
 from engage_cli.runner.runner import Runner
-from engage_cli.runtime.errors import InputError, some
+from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.pool import Pool
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.second_pass import TrackPass
-from engage_cli.steps.settings import part, resolve
+from engage_cli.steps.settings import resolve, settings_for
 from engage_cli.steps.step import with_steps
-from engage_cli.steps.tubes import basis_of, other_tracks
+from engage_cli.steps.tubes import basis_of, other_tracks_error
 from engage_cli.video.clips import Clip
-from engage_cli.video.find import Source, recorded_sources
+from engage_cli.video.find import recorded_sources
 from engage_cli.video.recording import Recording
 from engage_cli.video.sample import is_sound
+from engage_cli.video.source import Source
 
 LinesByClip = dict[str, TracksLine]
 
@@ -94,16 +96,16 @@ def index_tracks(lines: Iterable[TracksLine]) -> LinesByClip:
     """
     lines_by_clip = {line["clip"]: line for line in lines}
     for clip, line in lines_by_clip.items():
-        line_settings = part(line["settings"], "detect", "track")
+        line_settings = settings_for(line["settings"], "detect", "track")
         if change := differences(line_settings, _settings_of(lines_by_clip)):
-            raise other_tracks(clip, change)
+            raise other_tracks_error(clip, change)
     return lines_by_clip
 
 
 def _settings_of(lines: LinesByClip) -> Settings:
     """Give the settings that the first line's tracks depend on."""
     first_line = next(iter(lines.values()))
-    return part(first_line["settings"], "detect", "track")
+    return settings_for(first_line["settings"], "detect", "track")
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ class TrackJob:
             return
         names = list(self.outputs)
         runner = Runner(" and ".join(names), self.inputs, self.options, sources=self._find(lines))
-        shared: Settings = {**part(track_pass.settings), **_settings_of(lines)}
+        shared: Settings = {**settings_for(track_pass.settings), **_settings_of(lines)}
         stores = {
             step.name: runner.writer(self.outputs[step.name], step.name, with_steps(shared, [step]))
             for step in track_pass.steps
@@ -203,7 +205,7 @@ class _Planner:
             self._reporter.problem(InputError(recording.path, f"has no clip {some(unknown)}"))
         for line in lines.values():
             line["footage"] = footage
-            line["source"] = recording.source
+            line["source"] = recording.original_path
         for store in self._stores:
             store.claim(first_line)
 

@@ -7,8 +7,8 @@ result on. `formats/schema/settings.py` declares the values that each may take.
 
 from typing import TypeVar, cast
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.schema.settings import GivenSettings, Settings, StepSettings
+from engage_cli.formats.schema.values import Json
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import KNOWN, lasting_name, weights_of
 from engage_cli.steps.given_settings import checked_settings
@@ -177,7 +177,7 @@ def with_weights(step: AnyStepSettings, name: str) -> AnyStepSettings:
     return recorded
 
 
-def part(settings: Settings, *steps: str) -> Settings:
+def settings_for(settings: Settings, *steps: str) -> Settings:
     """Keep the settings that a result of some steps depends on.
 
     Args:

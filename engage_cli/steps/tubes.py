@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from engage_cli.formats.common import differences
+from engage_cli.formats.compare_settings import differences
 from engage_cli.formats.extensions import STORE, check_extension
 from engage_cli.formats.schema.header import Header, header_of
 from engage_cli.formats.schema.lines import TracksLine
@@ -14,10 +14,11 @@ from engage_cli.formats.schema.settings import GivenSettings, Settings, TubesSet
 from engage_cli.formats.store import Entry, Store, lacks_tracks, read_attributes, walk_clips
 from engage_cli.formats.store_writer import Coverage, StoreWriter
 from engage_cli.motion.tokens import make_tubes
-from engage_cli.runtime.errors import EngageError, InputError, count, some
+from engage_cli.runtime.errors import EngageError, InputError
 from engage_cli.runtime.files import Paths, StrPath, as_paths, refuse_input_as_output
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import part, resolve
+from engage_cli.steps.settings import resolve, settings_for
 
 STEPS = ("detect", "track", "flow", "tubes")
 """The steps that a tubes store depends on."""
@@ -37,7 +38,7 @@ def basis_of(line: TracksLine) -> str:
     return hashlib.sha256(tracks.encode()).hexdigest()[:_BASIS_DIGITS]
 
 
-def other_tracks(clip: str, change: str) -> EngageError:
+def other_tracks_error(clip: str, change: str) -> EngageError:
     """Word the refusal of a line whose settings are not those of the lines before it.
 
     Args:
@@ -145,7 +146,7 @@ class _Job:
                     store = stack.enter_context(self._writer(settings))
                     stack.callback(self._account, store)  # Also when a cut line ends the job.
                 elif change := differences(settings, store.settings):
-                    raise other_tracks(line["clip"], change)
+                    raise other_tracks_error(line["clip"], change)
                 with reporter.catching():
                     self._write(line, store)
             if store is None and self._options.shard:
@@ -161,14 +162,14 @@ class _Job:
     def _settings_with(self, line: TracksLine) -> Settings:
         """Join the settings of a line, of the flow and of this step, as the store records them."""
         flow_settings = self._flows.settings
-        line_cutting = part(line["settings"])
+        line_cutting = settings_for(line["settings"])
         flow_cutting = {key: value for key, value in flow_settings.items() if key in line_cutting}
         if change := differences(line_cutting, flow_cutting):
             raise EngageError(
                 f"The tracks of {line['clip']} have other settings than {self._flows.path} "
                 f"({change}). Run detect and flow with the same --preset and --window."
             )
-        return part({**line["settings"], **flow_settings, "tubes": self._settings}, *STEPS)
+        return settings_for({**line["settings"], **flow_settings, "tubes": self._settings}, *STEPS)
 
     def _writer(self, settings: Settings, provisional: bool = False) -> StoreWriter:
         return StoreWriter(
@@ -188,7 +189,7 @@ class _Job:
         # If the shard has flow, no lines mean that a command upstream failed.
         if self._shard_recordings and not self._partial:
             raise lacks_tracks(self._output, sorted(self._shard_recordings))
-        settings = part({**self._flows.settings, "tubes": self._settings}, *STEPS)
+        settings = settings_for({**self._flows.settings, "tubes": self._settings}, *STEPS)
         return self._writer(settings, provisional=True)
 
     def _write(self, line: TracksLine, store: StoreWriter) -> None:

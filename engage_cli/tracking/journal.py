@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from engage_cli.formats.common import differences, other_settings
+from engage_cli.formats.compare_settings import differences, other_settings
 from engage_cli.formats.line_index import line_at, placed_lines
-from engage_cli.formats.lines import dumps, first_kind, refuse_foreign, write_text
+from engage_cli.formats.lines import dumps, first_kind
+from engage_cli.formats.output import refuse_foreign, write_text
 from engage_cli.formats.schema.header import Header, header_of
 from engage_cli.formats.schema.lines import DetectionsLine, TracksLine
 from engage_cli.formats.schema.settings import Settings

@@ -6,7 +6,8 @@ import numpy as np
 
 from engage_cli.formats.schema.header import Header
 from engage_cli.runtime.arrays import Floats, Indices
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.video.picture import Size, View, fit
 from engage_cli.video.recording import Recording
 from engage_cli.video.timeline import LEAST_FRAMES
@@ -124,7 +125,7 @@ def is_one_clip(recording: Recording) -> bool:
     Returns:
         Whether it is one clip.
     """
-    return max(recording.seconds, recording.timeline.promised or 0) <= ONE_CLIP_SECONDS
+    return max(recording.seconds, recording.timeline.promised_seconds or 0) <= ONE_CLIP_SECONDS
 
 
 def shown_at(times: Floats, moments: Floats) -> Indices:
@@ -169,7 +170,7 @@ def cut(recording: Recording, preset: str, window: int) -> list[Clip | InputErro
     paper = preset == "paper"
     if len(recording.timeline.times) == 1:
         return [_whole(recording, recording.seconds, recording.distinct, paper)]
-    origin = recording.found.origin
+    origin = recording.source.origin
     if origin and "first_shown" in origin:
         return [_of_paper_copy(recording, origin["first_shown"], paper)]
 

@@ -4,20 +4,23 @@ import mimetypes
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from engage_cli.formats.common import VIDEO_EXTENSIONS, given_fps, id_fault, kind_of
+from engage_cli.formats.clip_ids import id_fault
+from engage_cli.formats.extensions import VIDEO_EXTENSIONS
+from engage_cli.formats.footage import given_fps
 from engage_cli.formats.schema.header import Header
-from engage_cli.formats.schema.origin import Origin
 from engage_cli.formats.schema.settings import Preset
 from engage_cli.formats.store import Store, is_store, read_attributes
-from engage_cli.runtime.arrays import Picture
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.formats.versions import kind_of
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.files import Paths, absolute, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 from engage_cli.video.container import is_video
 from engage_cli.video.origin import checked_origin, read_origin
+from engage_cli.video.source import Source
 
 UNFINISHED = ".unfinished-normalize-"
 """How the name of a file begins that marks a folder while a job writes to it."""
@@ -28,24 +31,6 @@ _DATA_EXTENSIONS = {".engage", ".jsonl", ".npy", ".pt"}
 _SIDECAR_BYTES = 16 * 2**20
 """The indexes and logs that cameras write beside their recordings are smaller."""
 _WINDOW_ID = re.compile(r"(?P<recording>.*)@\d{6}")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A recording that has been found and not yet opened."""
-
-    id: str
-    path: Path
-    bytes: int
-    """Its weight in a job's progress. For a frames store, that is its number of frames."""
-    origin: Origin | None = None
-    """The record of the original, if `normalize` wrote this."""
-    store: Store | None = None
-    """The frames store that holds it, if one does."""
-    fps: float | None = None
-    """The user's word on its frame rate. It counts only if the file states none."""
-    pictures: Sequence[Picture] = field(default=(), repr=False, compare=False)
-    """Its frames, if they are in memory. `fps` then times them, and `path` is only a name."""
 
 
 def find_sources(inputs: Paths, reporter: Reporter, exclude: Path | None = None) -> list[Source]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from engage_cli.runtime import limits
 from engage_cli.runtime.arrays import Picture
 from engage_cli.runtime.errors import UsageError
-from engage_cli.video.find import Source
+from engage_cli.video.source import Source
 
 GivenFrames = ArrayLike | Iterable[ArrayLike]
 """uint8 RGB: (frames, height, width, 3), a list of (height, width, 3), or one such picture."""

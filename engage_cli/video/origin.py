@@ -10,8 +10,8 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from engage_cli.formats.common import check_format
 from engage_cli.formats.schema.origin import Origin
+from engage_cli.formats.versions import check_format
 
 _MARK = b"engage.origin"
 _BOX_HEAD = struct.Struct(">I4s")

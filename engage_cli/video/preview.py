@@ -11,7 +11,8 @@ from av.video.frame import VideoFrame
 
 from engage_cli.formats.schema.header import Header, frame_size
 from engage_cli.runtime.arrays import Floats, Indices
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.video.clips import PAPER_SECONDS, shown_at
 from engage_cli.video.container import blaming
 from engage_cli.video.encode import write_mp4
@@ -61,7 +62,7 @@ def make_preview(
     start = header["start"]
     seconds = header["seconds"]
     skipped_seconds = 0.0
-    origin = recording.found.origin
+    origin = recording.source.origin
     if origin and "first_shown" in origin:  # The paper preset kept the centre only.
         skipped_seconds = max(0.0, recording.seconds - PAPER_SECONDS) / 2
         seconds = min(seconds, PAPER_SECONDS)

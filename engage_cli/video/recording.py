@@ -9,18 +9,19 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
-from engage_cli.formats.common import with_fps
+from engage_cli.formats.footage import with_fps
 from engage_cli.formats.masks import unpack_mask
 from engage_cli.formats.schema.header import Header, frame_size
 from engage_cli.formats.schema.origin import Origin
 from engage_cli.runtime.arrays import Indices, Picture
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import digest
+from engage_cli.runtime.wording import clock
 from engage_cli.video.container import open_video
 from engage_cli.video.decode import Decoded, read_frames
-from engage_cli.video.find import Source
 from engage_cli.video.picture import Geometry, Size
 from engage_cli.video.scan import scan
+from engage_cli.video.source import Source
 from engage_cli.video.timeline import Timeline, check_length, length_of, usual_rate
 
 _ARRAY_FORMAT = "rgb24"
@@ -32,11 +33,11 @@ _HASH_DIGITS = 16
 class Recording:
     """A recording whose frames have been timed. It keeps no file open."""
 
-    found: Source
+    source: Source
     timeline: Timeline
     footage: str
     """A hash of the content, which tells a changed input from one that is done."""
-    source: str
+    original_path: str
     """The original's path. `seconds`, `rate` and `codec` are the original's too."""
     seconds: float
     rate: float
@@ -49,12 +50,12 @@ class Recording:
     @property
     def id(self) -> str:
         """Its name in lines, stores and label tables."""
-        return self.found.id
+        return self.source.id
 
     @property
     def path(self) -> Path:
         """What is read, which may be a normalised copy."""
-        return self.found.path
+        return self.source.path
 
     @property
     def size(self) -> Size:
@@ -64,7 +65,7 @@ class Recording:
     @property
     def original_size(self) -> Size:
         """The size before `normalize`."""
-        width, height = self.found.origin["original"]["size"] if self.found.origin else self.size
+        width, height = self.source.origin["original"]["size"] if self.source.origin else self.size
         return width, height
 
     @property
@@ -73,7 +74,7 @@ class Recording:
         return {
             "clip": self.id,
             "recording": self.id,
-            "source": self.source,
+            "source": self.original_path,
             "footage": self.footage,
             "start": 0.0,
             "seconds": self.seconds,
@@ -86,12 +87,12 @@ class Recording:
         Returns:
             The error to report if it does. What is there can still be used.
         """
-        if self.timeline.promised is None:
+        if self.timeline.promised_seconds is None:
             return None
         return InputError(
             self.path,
-            f"is damaged: truncated at {clock(self.seconds)} of {clock(self.timeline.promised)}. "
-            "What comes before is used",
+            f"is damaged: truncated at {clock(self.seconds)} of "
+            f"{clock(self.timeline.promised_seconds)}. What comes before is used",
         )
 
     def can_start_near(self, index: int, seconds: float) -> bool:
@@ -104,7 +105,7 @@ class Recording:
         Returns:
             Whether decoding can begin at most so long before the frame.
         """
-        if self.found.store or self.found.pictures:
+        if self.source.store or self.source.pictures:
             return True
         stamps = self.timeline.stamps
         if stamps is None:
@@ -130,16 +131,16 @@ class Recording:
             yield index, None if index in blanked else frame
 
     def _read(self, span: range, wanted: Set[int]) -> Decoded:
-        store = self.found.store
+        store = self.source.store
         if store:
             name = str(self.path.relative_to(store.path))
             with store.reading(name):
                 array = store.array(name)
                 for index in sorted(wanted):
                     yield index, _as_frame(np.asarray(array[index], np.uint8))
-        elif self.found.pictures:
+        elif self.source.pictures:
             for index in sorted(wanted):
-                yield index, _as_frame(self.found.pictures[index])
+                yield index, _as_frame(self.source.pictures[index])
         else:
             yield from read_frames(self.path, self.timeline, span, wanted)
 
@@ -200,11 +201,11 @@ def _open_copy(source: Source, origin: Origin) -> Recording:
     frames = len(timeline.times)
     preset = origin["settings"]["preset"]
     return Recording(
-        found=source,
+        source=source,
         timeline=timeline,
         # Named after its original, so that it is the same wherever that has moved.
         footage=f"{origin['footage']}-{form}-{preset}-{width}-{origin['rate']:g}",
-        source=origin["source"],
+        original_path=origin["source"],
         seconds=origin["original"]["seconds"],
         rate=origin["original"]["rate"],
         codec=origin["original"]["codec"],
@@ -233,10 +234,10 @@ def _original(
 ) -> Recording:
     """Make the recording of footage that `normalize` has not touched."""
     return Recording(
-        found=source,
+        source=source,
         timeline=timeline,
         footage=footage,
-        source=str(source.path),
+        original_path=str(source.path),
         seconds=seconds,
         rate=rate,
         codec=timeline.codec,

@@ -11,7 +11,8 @@ from engage_cli.formats.masks import pack_mask
 from engage_cli.formats.schema.origin import Resampling
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.runtime.arrays import Indices
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.video import clips
 from engage_cli.video.painter import Painter
 from engage_cli.video.picture import View, fit
@@ -113,7 +114,7 @@ class Resampled:
         origin: Resampling = {
             "clip": recording.id,
             "recording": recording.id,
-            "source": recording.source,
+            "source": recording.original_path,
             "footage": recording.footage,
             "start": 0.0,
             "seconds": recording.seconds,
@@ -189,6 +190,6 @@ class Resampled:
                 [frame_edges[stretch.start], frame_edges[stretch.stop]]
                 for stretch in runs(self._damaged)
             ],
-            "truncated": recording.timeline.promised is not None,
+            "truncated": recording.timeline.promised_seconds is not None,
         }
         return {name: value for name, value in changes.items() if value}

@@ -10,7 +10,8 @@ from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 from engage_cli.runtime.arrays import Floats, Indices, Picture
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.video.clips import Clip
 from engage_cli.video.painter import Painter
 from engage_cli.video.picture import View

@@ -8,7 +8,8 @@ import numpy as np
 
 from engage_cli.runtime import limits
 from engage_cli.runtime.arrays import Floats, Indices
-from engage_cli.runtime.errors import InputError, clock
+from engage_cli.runtime.errors import InputError
+from engage_cli.runtime.wording import clock
 from engage_cli.video.picture import Geometry
 
 LEAST_FRAMES = 2
@@ -37,7 +38,7 @@ class Timeline:
     """Each frame's timestamp in the file, or None if frames can only be counted from the start."""
     keys: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     """The timestamps at which decoding can begin, if there are `stamps`."""
-    promised: float | None = None
+    promised_seconds: float | None = None
     """The length that the header gives, in seconds, if the file ends before it."""
     given_fps: float | None = None
     """The user's rate, if the times rest on it since the file states none."""

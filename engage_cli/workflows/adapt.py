@@ -10,8 +10,8 @@ import numpy as np
 from engage_cli.evaluation.expectation import probability_tables
 from engage_cli.evaluation.results import AdaptFindings
 from engage_cli.formats.features import Features
-from engage_cli.formats.lines import write_text
 from engage_cli.formats.model_file import check_model_output
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.header import ClipHeader
 from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.formats.schema.values import Notes
@@ -27,9 +27,10 @@ from engage_cli.learning.study import Design, Study
 from engage_cli.models.base import PICTURES
 from engage_cli.report import adapt_report
 from engage_cli.report.pages import check_page_output
-from engage_cli.runtime.errors import EngageError, UsageError, some
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.training_data import (
     describe_study,

@@ -4,30 +4,28 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
 from engage_cli.evaluation.agreement import WEIGHTS, cohen_kappa, fleiss_kappa
-from engage_cli.evaluation.metrics import confusion, number
-from engage_cli.formats.common import format_name
+from engage_cli.evaluation.metrics import confusion, json_number
 from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.schema.values import Notes, Scale
+from engage_cli.formats.versions import format_name
 from engage_cli.labels.assign import report_notes
 from engage_cli.labels.classes import DROPPED, distinct_classes, order_classes, scale_of
 from engage_cli.labels.majority_table import majority_table
 from engage_cli.labels.rated import Rated, read_rated
 from engage_cli.labels.votes import CANNOT_CODE, Vote
-from engage_cli.report.tables import figure
-from engage_cli.runtime.errors import EngageError, UsageError, count, some
+from engage_cli.report.score_text import figure
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import Paths
 from engage_cli.runtime.memory import without_collection
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 
-_HEADER_BYTES = 1000
-"""The columns that mark a majority table lie within so much of its first line."""
 _CLASSES_SHOWN = 12
 
 _Ratings = dict[str, int]
@@ -216,28 +214,15 @@ def _compare_pair(
     return PairAgreement(
         raters=[first, second],
         windows=len(by_both),
-        same=number(matrix.trace() / len(by_both)) if by_both else None,
-        kappa=number(cohen_kappa(matrix, weights, levels)),
+        same=json_number(matrix.trace() / len(by_both)) if by_both else None,
+        kappa=json_number(cohen_kappa(matrix, weights, levels)),
         confusion=matrix.tolist(),
     )
 
 
 def _compare_all(shared: list[_Ratings], classes: int) -> FleissAgreement:
     counts = [np.bincount(list(ratings.values()), minlength=classes) for ratings in shared]
-    return FleissAgreement(windows=len(shared), kappa=number(fleiss_kappa(np.array(counts))))
-
-
-def is_majority_table(path: Path) -> bool:
-    """Say whether `agree` wrote a file, so that it may be replaced.
-
-    Args:
-        path: An existing file.
-
-    Returns:
-        Whether its header is that of `Agreement.table`.
-    """
-    with path.open("rb") as file:
-        return b",votes,raters" in file.readline(_HEADER_BYTES)
+    return FleissAgreement(windows=len(shared), kappa=json_number(fleiss_kappa(np.array(counts))))
 
 
 def describe_agreement(findings: AgreementFindings) -> Iterator[str]:

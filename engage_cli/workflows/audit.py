@@ -12,14 +12,14 @@ from engage_cli.evaluation import folds
 from engage_cli.evaluation.groups import choose_groups, footage_groups
 from engage_cli.evaluation.overlap import recover_groups
 from engage_cli.evaluation.shortcuts import Shortcut, shortcuts
-from engage_cli.formats.common import format_name
 from engage_cli.formats.features import Features, is_features
 from engage_cli.formats.schema.header import ClipHeader, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.formats.versions import format_name
 from engage_cli.learning.study import Design, Study, with_lessons
 from engage_cli.runtime.arrays import Rows
-from engage_cli.runtime.errors import count
 from engage_cli.runtime.files import Paths, as_paths
+from engage_cli.runtime.wording import count
 from engage_cli.steps.options import RunOptions
 
 _COLUMNS = ("clip", "group", "group_size")
@@ -122,7 +122,7 @@ def audit(
         placed = list(placed_by_clip.values())
         footage = footage_groups(placed, *recover_groups(placed))
     groups = choose_groups(placed, {}, footage)
-    sizes = Counter(groups.of.tolist())
+    sizes = Counter(groups.of_clip.tolist())
     findings["groups"] = len(sizes)
     findings["largest_group"] = max(sizes.values())
     findings["rests_on"] = groups.basis
@@ -133,8 +133,10 @@ def audit(
     elif len(headers) >= design.folds:
         one_class = np.zeros(len(headers), np.int64)
         random_folds = _random_folds(one_class, design.folds, seed)
-        findings["leaks"] = {"random folds": round(folds.leak(random_folds, groups.of), _DECIMALS)}
-    names = [groups.names[number] for number in groups.of]
+        findings["leaks"] = {
+            "random folds": round(folds.leaked_share(random_folds, groups.of_clip), _DECIMALS)
+        }
+    names = [groups.names[number] for number in groups.of_clip]
     return Audit(dict(zip(headers, names, strict=True)), findings)
 
 
@@ -175,16 +177,18 @@ def _leaks(study: Study, seed: int) -> dict[str, float]:
         splits["the official split"] = [study.official(for_scoring=True)]
     if study.design.group and len(study.groups.names) > 1:
         number = min(study.design.folds, len(study.groups.names))
-        by_group = folds.stratified_folds(study.targets, study.groups.of, number, seed)
+        by_group = folds.stratified_folds(study.targets, study.groups.of_clip, number, seed)
         splits[f"folds by {study.groups.basis}"] = by_group
     splits["random folds"] = _random_folds(study.targets, study.design.folds, seed)
-    footage = study.footage.of
-    return {name: round(folds.leak(split, footage), _DECIMALS) for name, split in splits.items()}
+    footage = study.footage.of_clip
+    return {
+        name: round(folds.leaked_share(split, footage), _DECIMALS) for name, split in splits.items()
+    }
 
 
 def _shortcuts(study: Study, seed: int) -> dict[str, Shortcut]:
     """Fold by group if possible, so that a property that only names the recording is no hit."""
-    groups = study.groups.of
+    groups = study.groups.of_clip
     if len(study.groups.names) < _LEAST_GROUPS_A_CLASS * len(study.classes):
         groups = np.arange(len(groups))
     number = min(_SHORTCUT_FOLDS, groups.max() + 1)

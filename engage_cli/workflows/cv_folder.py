@@ -7,11 +7,12 @@ from pathlib import Path
 
 from engage_cli.evaluation.results import FoldResult
 from engage_cli.formats.extensions import FOLDER, check_extension
-from engage_cli.formats.lines import write_text
+from engage_cli.formats.output import write_text
 from engage_cli.formats.store import is_store
 from engage_cli.report.tables import TABLES
 from engage_cli.runtime import files
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import some
 
 PREDICTIONS = "predictions.jsonl"
 REPORT = "report.html"

@@ -19,8 +19,9 @@ from engage_cli.learning.fit import Method, Task, fit
 from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Study
 from engage_cli.runtime.actor import Link, Work
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.pool import TRIES, Lost, Pool
+from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.cv_folder import CvFolder
 from engage_cli.workflows.training_data import read_study, task_maker

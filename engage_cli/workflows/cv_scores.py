@@ -7,7 +7,7 @@ import numpy as np
 from engage_cli import __version__
 from engage_cli.evaluation import baselines, metrics
 from engage_cli.evaluation.expectation import level_in, probability_tables
-from engage_cli.evaluation.folds import leak
+from engage_cli.evaluation.folds import leaked_share
 from engage_cli.evaluation.metrics import Evaluation, Scorer, class_shares
 from engage_cli.evaluation.results import (
     ClassFigures,
@@ -20,14 +20,14 @@ from engage_cli.evaluation.results import (
     Rival,
     Split,
 )
-from engage_cli.formats.common import format_name
 from engage_cli.formats.schema.lines import PredictionsLine
 from engage_cli.formats.schema.settings import Settings
+from engage_cli.formats.versions import format_name
 from engage_cli.learning.fit import Method, Task
 from engage_cli.learning.scoring import level_errors
 from engage_cli.learning.study import Study
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import count, some
+from engage_cli.runtime.wording import count, some
 
 _LEAK_DECIMALS = 6
 
@@ -98,7 +98,7 @@ class Validation:
                 **predicted,
                 "fold": fold_number,
                 "truth": study.classes[study.targets[row]],
-                "group": study.groups.names[study.groups.of[row]],
+                "group": study.groups.names[study.groups.of_clip[row]],
             }
             if study.design.recordings:
                 header = study.headers[row]
@@ -171,7 +171,9 @@ class Validation:
     def _evaluate(self, probabilities: Floats, adjusted: Floats | None = None) -> Evaluation:
         """Score probabilities of `rows`."""
         scorer = Scorer(self.truth, probabilities, adjusted, self.study.levels)
-        return Evaluation(scorer, self.fold_numbers, self.study.groups.of[self.rows], self.seed)
+        return Evaluation(
+            scorer, self.fold_numbers, self.study.groups.of_clip[self.rows], self.seed
+        )
 
     def _baselines(self, task: Task) -> dict[str, Evaluation]:
         ever_known = np.unique(np.concatenate([fold.known for fold in self.folds]))
@@ -194,8 +196,8 @@ class Validation:
 
     def _split(self) -> Split:
         study = self.study
-        footage_leak = leak(self.folds, study.footage.of)
-        group_leak = leak(self.folds, study.groups.of)
+        footage_leak = leaked_share(self.folds, study.footage.of_clip)
+        group_leak = leaked_share(self.folds, study.groups.of_clip)
         return {
             "kind": study.design.split,
             "folds": len(self.folds),
@@ -219,11 +221,11 @@ class Validation:
         figures = metrics.per_class(np.array(confusion["pooled"]))
         return {
             name: {
-                "precision": metrics.number(figures["precision"][target]),
-                "recall": metrics.number(figures["recall"][target]),
-                "f1": metrics.number(figures["f1"][target]),
-                "support": metrics.number(figures["support"][target]),
-                "roc_auc": metrics.number(scorer.auc(target)),
+                "precision": metrics.json_number(figures["precision"][target]),
+                "recall": metrics.json_number(figures["recall"][target]),
+                "f1": metrics.json_number(figures["f1"][target]),
+                "support": metrics.json_number(figures["support"][target]),
+                "roc_auc": metrics.json_number(scorer.auc(target)),
             }
             for target, name in enumerate(self.study.classes)
         }

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.labels import LabelSource
-from engage_cli.formats.lines import write_text
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design
-from engage_cli.report.tables import summary_text
-from engage_cli.runtime.errors import EngageError, clock, count
+from engage_cli.report.score_text import summary_text
+from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.wording import clock, count
 from engage_cli.steps.extract import extract
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.crossval import cross_validate

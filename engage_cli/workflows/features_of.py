@@ -4,10 +4,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from engage_cli.formats.common import Json
 from engage_cli.formats.features import is_features
 from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.formats.schema.settings import GivenSettings
+from engage_cli.formats.schema.values import Json
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.steps.options import RunOptions

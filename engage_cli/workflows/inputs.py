@@ -7,10 +7,11 @@ from engage_cli.formats.features import Features, Readable, is_features, kinds_i
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.learning.picture_sets import ImageFolder, VideoClips, raw_kind
 from engage_cli.runner.runner import Runner
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import Paths, as_paths
+from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
-from engage_cli.steps.settings import FURTHER, part
+from engage_cli.steps.settings import FURTHER, settings_for
 from engage_cli.video.find import recorded_sources
 
 _RAW_KINDS = ("images", "video")
@@ -82,7 +83,7 @@ def open_inputs(
     elif "video" in kinds:
         if not settings:
             settings = next(iter(settings_by_kind.values()), Settings())
-        pictures.append(VideoClips(_video_runner(stored, raw, options), part(settings)))
+        pictures.append(VideoClips(_video_runner(stored, raw, options), settings_for(settings)))
     return Features(stored, options.reporter, kinds, pictures)
 
 

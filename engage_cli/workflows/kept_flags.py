@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from engage_cli.formats import results
-from engage_cli.formats.common import differences, original_of
+from engage_cli.formats.compare_settings import differences
 from engage_cli.formats.features import kinds_in
+from engage_cli.formats.footage import original_of
 from engage_cli.formats.run_record import RunRecord, read_record, split_recording, tracking_of
 from engage_cli.measures.exclusion import is_student
-from engage_cli.runtime.errors import UsageError, some
+from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath, absolute
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 NONE = "none"
 """Given for --exclude or --model, it drops the earlier ones."""

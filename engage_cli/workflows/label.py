@@ -21,8 +21,9 @@ from engage_cli.learning.examples import make_examples
 from engage_cli.learning.labelling_order import Order, stacked
 from engage_cli.learning.linear import Blocks
 from engage_cli.report.label_page import KEYS, LEVELS, PageState, ShownWindow
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, count, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
+from engage_cli.runtime.wording import clock, count, some
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.label_windows import Windows
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engage_cli.formats.common import original_of
 from engage_cli.formats.features import TRACKS, Features, is_features
+from engage_cli.formats.footage import original_of
 from engage_cli.formats.lines import read_lines
 from engage_cli.formats.schema.header import ClipHeader, Header, frame_size, start_attributes
 from engage_cli.formats.schema.lines import TracksLine
@@ -17,15 +17,17 @@ from engage_cli.runner.decoding import Task, ready
 from engage_cli.runner.items import Headway, Item, Portion, Problem, Result
 from engage_cli.runner.runner import NEVER_WAIT, Runner
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.files import Paths, as_paths
+from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
 from engage_cli.tracking.boxes import boxes_at
 from engage_cli.video.clips import PAPER_RATE, Clip, cut, paper_moments
 from engage_cli.video.container import blaming
-from engage_cli.video.find import Source, find_sources, recorded_source
+from engage_cli.video.find import find_sources, recorded_source
 from engage_cli.video.preview import make_preview
 from engage_cli.video.recording import Recording, open_recording
+from engage_cli.video.source import Source
 
 _SLOW_SECONDS = 120.0
 """In a file that cannot seek, a window that starts later than this is worth a note."""
@@ -103,14 +105,14 @@ class Windows:
         header = self.headers[key]
         original = recorded_source(header)
         seen = self._recording_to_show(original, header)
-        can_seek = seen.timeline.stamps is not None or seen.found.store
+        can_seek = seen.timeline.stamps is not None or seen.source.store
         if not can_seek and header["start"] > _SLOW_SECONDS:
             self.reporter.note(
                 f"label: {seen.path} can only be read from its start, so {key} takes a while. "
                 "A copy from `engage normalize` is quicker."
             )
         heard: Recording | None = seen
-        if seen.found.origin:  # normalize keeps no sound, but it knows its original.
+        if seen.source.origin:  # normalize keeps no sound, but it knows its original.
             try:
                 heard = self._open(original, header)
             except InputError:
@@ -127,7 +129,7 @@ class Windows:
             items: list[Item[Clip]] = []
             for piece in cut(recording, "default", seconds):
                 items.append(Result(piece) if isinstance(piece, Clip) else Problem(piece))
-            items.append(Headway(Portion(recording.found.bytes)))
+            items.append(Headway(Portion(recording.source.bytes)))
             return [ready(*items)]
 
         headers: dict[str, ClipHeader] = {}
@@ -137,7 +139,7 @@ class Windows:
                 if isinstance(item, Result):
                     clip = item.value
                     headers[clip.id] = start_attributes(clip.header)
-                    self._videos_by_id[clip.recording.id] = clip.recording.found
+                    self._videos_by_id[clip.recording.id] = clip.recording.source
                     self._opened[clip.recording.path] = clip.recording
                 elif isinstance(item, Problem):
                     self.reporter.problem(item.error)
@@ -161,7 +163,7 @@ class Windows:
         """Open the video that was given for a window, or else the one that its header names."""
         source = self._videos_by_id.get(original.id, original)
         recording = self._open(replace(source, fps=original.fps), header)
-        origin = recording.found.origin
+        origin = recording.source.origin
         is_paper_copy = origin and origin["settings"]["preset"] == "paper"
         if is_paper_copy and recording.footage != header["footage"]:
             return self._open(original, header)  # The copy's bars would move the boxes.

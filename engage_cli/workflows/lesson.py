@@ -10,7 +10,8 @@ from engage_cli.formats.derived import MODEL_FEATURES
 from engage_cli.formats.extensions import FOLDER, TIMELINE, check_extension
 from engage_cli.formats.features import kinds_in
 from engage_cli.formats.footage import OtherFootageError
-from engage_cli.formats.lines import first_kind, read_lines, refuse_foreign, write_lines, write_text
+from engage_cli.formats.lines import first_kind, read_lines, write_lines
+from engage_cli.formats.output import refuse_foreign, write_text
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.measures.exclusion import Exclusion
@@ -18,9 +19,10 @@ from engage_cli.measures.target import parse_target
 from engage_cli.report.lesson_report import MARK
 from engage_cli.report.pages import check_page_output
 from engage_cli.runtime import files
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 from engage_cli.steps.measure import measure
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows import kept_flags, lesson_page

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 from engage_cli.formats import results, timeline_table
 from engage_cli.formats.extensions import PAGE, check_extension
-from engage_cli.formats.lines import read_lines, write_text
+from engage_cli.formats.lines import read_lines
+from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.report.lesson import Lesson
 from engage_cli.report.lesson_report import MARK, render_lessons
 from engage_cli.report.pages import check_page_output
-from engage_cli.runtime.errors import EngageError, some
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import some
 
 if TYPE_CHECKING:
-    from engage_cli.video.find import Source
+    from engage_cli.video.source import Source
 
 
 def report(
@@ -49,7 +51,7 @@ def report(
         check_page_output(page, MARK)
         check_extension(page, PAGE)
 
-    lessons = lessons_of(read_timeline(path) for path in timeline_paths or [Path("-")])
+    lessons = lessons_of(read_timeline_lines(path) for path in timeline_paths or [Path("-")])
     if not partial:
         _refuse_parts(lessons, [path for path in timeline_paths if path.is_dir()])
     videos_by_source = {}
@@ -58,7 +60,7 @@ def report(
     write_page(lessons, page, videos_by_source)
 
 
-def read_timeline(given: StrPath) -> list[TimelineLine]:
+def read_timeline_lines(given: StrPath) -> list[TimelineLine]:
     """Read a timeline, and check it against the features beside it.
 
     Args:

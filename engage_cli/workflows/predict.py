@@ -19,9 +19,10 @@ from engage_cli.learning.model import load_model
 from engage_cli.learning.per_student import predict_clips
 from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
-from engage_cli.runtime.errors import EngageError, UsageError, count
+from engage_cli.runtime.errors import EngageError, UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import count
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.features_of import are_features, extraction_for, features_of
 from engage_cli.workflows.inputs import kinds_given, open_inputs

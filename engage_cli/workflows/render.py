@@ -15,18 +15,20 @@ from engage_cli.formats import results, timeline_table
 from engage_cli.formats.channels import Tubes
 from engage_cli.formats.extensions import VIDEO, check_extension
 from engage_cli.formats.features import Features
-from engage_cli.formats.lines import read_lines, refuse_foreign
+from engage_cli.formats.lines import read_lines
 from engage_cli.formats.model_file import read_description
+from engage_cli.formats.output import refuse_foreign
 from engage_cli.formats.schema.header import Header, frame_size
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.measures.windows import make_window
 from engage_cli.report import overlay
 from engage_cli.runtime.arrays import Floats
-from engage_cli.runtime.errors import EngageError, InputError, UsageError, clock, some
+from engage_cli.runtime.errors import EngageError, InputError, UsageError
 from engage_cli.runtime.files import StrPath, replacing
 from engage_cli.runtime.parallel import in_order
 from engage_cli.runtime.reporter import Reporter
+from engage_cli.runtime.wording import clock, some
 from engage_cli.steps.options import RunOptions
 from engage_cli.video.clips import Clip, cut
 from engage_cli.video.encode import write_mp4

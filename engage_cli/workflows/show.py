@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from pathlib import Path
 
-from engage_cli.formats.common import kind_of
 from engage_cli.formats.features import stores_in
 from engage_cli.formats.line_checks import checked_line
 from engage_cli.formats.lines import unchecked_lines
 from engage_cli.formats.model_file import is_model, read_description
 from engage_cli.formats.schema.header import Header
 from engage_cli.formats.store import Store
-from engage_cli.runtime.errors import EngageError, clock, count, some
+from engage_cli.formats.versions import kind_of
+from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import Paths, as_paths
+from engage_cli.runtime.wording import clock, count, some
 
 _NAME_WIDTH = 11
 _LABELS_SHOWN = 20

@@ -16,7 +16,7 @@ from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Study
 from engage_cli.models import architecture
 from engage_cli.runtime.device import choose_device
-from engage_cli.runtime.errors import count, some
+from engage_cli.runtime.wording import count, some
 from engage_cli.steps.options import RunOptions
 from engage_cli.workflows.inputs import kinds_given, open_inputs
 

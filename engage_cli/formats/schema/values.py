@@ -1,8 +1,11 @@
 """The kinds of value that records hold."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
+
+Json = dict[str, Any]
+"""An object of unknown shape. Whatever has a known one is declared in `schema/`."""
 
 # Python's JSON parser lets NaN and infinity through, and no bound admits them.
 _LARGEST = 1e18
