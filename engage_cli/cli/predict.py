@@ -24,10 +24,10 @@ def predict(
 ) -> None:
     """Give each clip a label, from video or from features.
 
-    Writes a line a clip with the label, each class's probability, each student's attention weight
-    and the gate between motion and scene. Video is extracted with the settings that the model
-    recorded; features made with other settings are refused. A model of single students gives each
-    their own label, and the clip their average.
+    Writes a line a clip with the label, each class's probability, each student's weight in the
+    prediction and the gate between motion and scene. Video is extracted with the settings that the
+    model recorded; features made with other settings are refused. A model of single students gives
+    each their own label, and the clip their average.
     """
     from engage_cli.formats.lines import write_lines
     from engage_cli.workflows.predict import predict

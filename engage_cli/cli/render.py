@@ -34,8 +34,9 @@ def render(
 ) -> None:
     """Write a video for checking the pipeline, with nobody recognisable.
 
-    Draws boxes, the timeline's ids, the flow in each box, and with a model the attention and the
-    level. The whole picture is obscured, since undetected people have faces too. It has no sound.
+    Draws boxes, the timeline's ids, the flow in each box, and with a model the level and each
+    student's weight. The whole picture is obscured, since undetected people have faces too. It has
+    no sound.
     """
     lessons.render(
         input,

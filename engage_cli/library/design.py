@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from engage_cli.library import arguments
 from engage_cli.library.keywords import DesignKeywords, MethodKeywords
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from engage_cli.formats.labels import LabelSource
     from engage_cli.learning.fit import Method
     from engage_cli.learning.study import Design
+    from engage_cli.models.recipe import Recipe
 
 DEFAULT_ARCH = "dualengage"
 DEFAULT_SPLIT = "grouped"
@@ -122,7 +123,8 @@ def methods_of(keywords: MethodKeywords) -> "list[Method]":
         }
         if backbone:
             taken["model"] = backbone
-        methods.append(Method(arch, keywords.get("preset"), taken, keywords.get("seed") or 0))
+        recipe = cast("Recipe", taken)  # `Method` checks it against that declaration.
+        methods.append(Method(arch, keywords.get("preset"), recipe, keywords.get("seed") or 0))
     return methods
 
 

@@ -64,7 +64,7 @@ def _read(timelines: Lines) -> list[TimelineLine]:
                     f"{file} is a table already, and has no students. Give the folder from run "
                     f"or its {timeline_table.FILE}, or read it with pandas.read_csv."
                 )
-        lessons = lesson_page.lessons_of(map(lesson_page.read_timeline, files))
+        lessons = lesson_page.lessons_of(map(lesson_page.read_timeline_lines, files))
 
     uses_of_name = Counter(lesson.lines[0]["recording"] for lesson in lessons)
     lines: list[TimelineLine] = []

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -79,10 +79,8 @@ def histogram(
             "histogram": bins,
         }
         for period in _periods(lines, seconds):
-            line: HistogramLine = {
-                **start_line("histogram", period.header, settings),
-                "students": _student_histograms(period.lines, timeline, bins),
-            }
+            line = cast(HistogramLine, start_line("histogram", period.header, settings))
+            line["students"] = _student_histograms(period.lines, timeline, bins)
             stored = stored_clips.get(line["clip"])
             if len(lines) == 1 and stored is not None and "fingerprint" in stored:
                 line["fingerprint"] = stored["fingerprint"]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import start_line
@@ -81,7 +82,8 @@ def measure(
         _warn_if_coarse(recording, windows, options.reporter)
         summaries = _measure_recording(windows, exclusion, target_point)
         for window, summary in zip(windows, summaries, strict=True):
-            yield {**start_line("timeline", window.header, settings), **summary}
+            line = {**start_line("timeline", window.header, settings), **summary}
+            yield cast(TimelineLine, line)  # mypy cannot tell that no optional field is among them.
 
     if exclusion.unused and not options.shard:
         options.reporter.warn(f"--exclude {some(exclusion.unused)} left nobody out.")

@@ -12,7 +12,6 @@ from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import PoseSettings
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Mask
-from engage_cli.runtime.errors import UsageError
 from engage_cli.steps.settings import with_weights
 from engage_cli.steps.track_step import Look, TrackStep, with_mediapipe
 from engage_cli.video.clips import Clip
@@ -33,7 +32,6 @@ class PoseStep(TrackStep):
         device: Where Keypoint R-CNN runs.
 
     Raises:
-        UsageError: The model is neither of the two.
         EngageError: Its extra or its weights cannot be had.
     """
 
@@ -42,16 +40,14 @@ class PoseStep(TrackStep):
     def __init__(self, settings: PoseSettings, device: str | None = None) -> None:
         model = settings["model"]
         self._is_blazepose = model == "blazepose"
-        if model == "blazepose":
+        if self._is_blazepose:
             super().__init__(with_mediapipe(settings, model), device)
             self.blank = np.zeros((len(cues.JOINTS), 3), np.float32)
-        elif model == "keypoint-rcnn":
+        else:
             from engage_cli.backbones.keypoint_rcnn import PIXELS
 
             super().__init__(with_weights(settings, model), device)
             self.blank = np.zeros((PIXELS, PIXELS, 3), np.uint8)
-        else:
-            raise UsageError(f"The pose model is blazepose or keypoint-rcnn, not {model}.")
 
     @cached_property
     def network(self) -> "BlazePose | PoseFromCrops":

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TypedDict
 
@@ -81,7 +81,7 @@ class Agreement:
     """What `agree` found."""
 
     findings: AgreementFindings
-    windows: list[Rated]
+    windows: list[Rated] = field(repr=False)
 
     @property
     def table(self) -> list[list[object]]:
