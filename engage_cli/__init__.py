@@ -27,7 +27,8 @@ _NAMES_BY_MODULE = {
     "library.labelling": ("agree", "label"),
     "library.features": ("extract", "import_", "merge"),
     "library.modelling": ("adapt", "cv", "predict", "score", "train"),
-    "library.single_steps": ("detect", "embed_scene", "flow", "normalize", "track", "tubes"),
+    "library.single_steps": ("detect", "embed_scene", "flow", "normalize", "tubes"),
+    "library.tracks": ("track",),
     "library.track_steps": ("crops", "face", "histogram", "pose"),
     "library.looking": ("audit", "models", "show"),
     "library.timelines": ("read_timeline",),
@@ -106,13 +107,13 @@ if TYPE_CHECKING:
     from engage_cli.library.single_steps import embed_scene as embed_scene
     from engage_cli.library.single_steps import flow as flow
     from engage_cli.library.single_steps import normalize as normalize
-    from engage_cli.library.single_steps import track as track
     from engage_cli.library.single_steps import tubes as tubes
     from engage_cli.library.timelines import read_timeline as read_timeline
     from engage_cli.library.track_steps import crops as crops
     from engage_cli.library.track_steps import face as face
     from engage_cli.library.track_steps import histogram as histogram
     from engage_cli.library.track_steps import pose as pose
+    from engage_cli.library.tracks import track as track
     from engage_cli.runtime.errors import EngageError as EngageError
     from engage_cli.runtime.errors import InputError as InputError
     from engage_cli.runtime.errors import UsageError as UsageError

@@ -5,7 +5,7 @@ from typing import Annotated
 from engage_cli.cli import shared, step_flags
 from engage_cli.cli.handler import command
 from engage_cli.formats.schema.settings import GivenSettings
-from engage_cli.library import single_steps
+from engage_cli.library import tracks
 from engage_cli.library.arguments import STANDARD_STREAM
 from engage_cli.library.step_flags import TRACK_FLAGS
 from engage_cli.steps.options import RunOptions
@@ -29,7 +29,7 @@ def track(
     ] = "jsonl",
     fps: Annotated[
         float, shared.option("--fps", metavar="FPS", help="The rate of MOT frames. Default: 25.")
-    ] = single_steps.MOT_FPS,
+    ] = tracks.MOT_FPS,
 ) -> None:
     """Link detections into anonymous tracks with Deep SORT.
 
@@ -40,7 +40,7 @@ def track(
 
     sources = files or [STANDARD_STREAM]
     if format.lower() == "jsonl":
-        write_lines(single_steps.track_lines(sources, output, settings, options), output, "tracks")
+        write_lines(tracks.track_lines(sources, output, settings, options), output, "tracks")
     else:
         destination = output or STANDARD_STREAM
-        single_steps.track_other_format(format, sources, destination, fps, settings, options)
+        tracks.track_other_format(format, sources, destination, fps, settings, options)

@@ -6,6 +6,7 @@ is `lacking`.
 """
 
 from collections.abc import Iterable, Set
+from dataclasses import dataclass
 from pathlib import Path
 
 from engage_cli.formats import shards
@@ -14,6 +15,18 @@ from engage_cli.runtime import files
 from engage_cli.runtime.shard import Shard
 
 _PIPE = "-"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far the lines that a job was given cover their recordings."""
+
+    whole: Set[str] = frozenset()
+    """The recordings of which every clip came."""
+    lacking: Set[str] = frozenset()
+    """Those of which some did not."""
+    partial: bool = False
+    """The user means a part, so the store is finished all the same."""
 
 
 class CurrentJob:

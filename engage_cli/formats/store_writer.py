@@ -7,11 +7,8 @@ made under the lock of the folder that it lies in, so several writers may share 
 import errno
 import os
 import shutil
-import uuid
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +16,6 @@ from engage_cli.formats.clip_ids import id_fault
 from engage_cli.formats.compare_settings import differences, other_settings, shared_differences
 from engage_cli.formats.extensions import STORE, check_extension
 from engage_cli.formats.footage import (
-    RecordingIdentity,
     has_moved,
     refuse_other_recording,
     same_original,
@@ -31,7 +27,6 @@ from engage_cli.formats.schema.store import Job, Shards, StoreAttributes
 from engage_cli.formats.schema.values import Json
 from engage_cli.formats.store import (
     MAIN,
-    METADATA,
     Entry,
     checked_root,
     is_clip,
@@ -39,9 +34,10 @@ from engage_cli.formats.store import (
     read_attributes,
     walk_clips,
 )
-from engage_cli.formats.store_jobs import CurrentJob
+from engage_cli.formats.store_folder import StoreFolder
+from engage_cli.formats.store_index import StoreIndex
+from engage_cli.formats.store_jobs import Coverage, CurrentJob
 from engage_cli.formats.store_nodes import (
-    folders_above,
     root_attributes,
     save_array,
     set_source,
@@ -55,25 +51,6 @@ from engage_cli.runtime.shard import Shard
 
 _MEASURED = ("tubes", "scene", "pose", "face")
 """The kinds of store on which the timeline in their folder rests."""
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How far the lines that a job was given cover their recordings."""
-
-    whole: Set[str] = frozenset()
-    """The recordings of which every clip came."""
-    lacking: Set[str] = frozenset()
-    """Those of which some did not."""
-    partial: bool = False
-    """The user means a part, so the store is finished all the same."""
-
-
-class _StoredClip(RecordingIdentity):
-    """The little that a writer keeps in memory of each clip."""
-
-    seconds: float
-    basis: object
 
 
 class StoreWriter:
@@ -127,9 +104,7 @@ class StoreWriter:
         self._reporter = reporter or Reporter()
         self._coverage = Coverage()
         self._must_retire_results = kind in _MEASURED and path.name == f"{kind}.zarr"
-        self._stored: dict[str, dict[str, _StoredClip]] = defaultdict(dict)
-        """By recording, and then by clip."""
-        self._recordings_by_footage: dict[str | None, set[str]] = defaultdict(set)
+        self._index = StoreIndex()
         self._cleanup = ExitStack()
         self._root_to_continue()  # To refuse a wrong output before any work.
 
@@ -137,7 +112,8 @@ class StoreWriter:
 
     def __enter__(self) -> Self:
         with files.writing(self.path), ExitStack() as stack:
-            self._scratch = stack.enter_context(files.scratch(self._root))
+            scratch = stack.enter_context(files.scratch(self._root))
+            self._folder = StoreFolder(self.path, self._root, scratch)
             if self._root_to_continue() is None:
                 self._retire_results()
             with files.locked(self._root.parent):
@@ -148,7 +124,7 @@ class StoreWriter:
                 else:
                     self._continue_store(root)
                 for clip, attrs in walk_clips(self._root):
-                    self._remember(clip, attrs)
+                    self._index.add(clip, attrs)
             self._cleanup = stack.pop_all()
         return self
 
@@ -193,10 +169,6 @@ class StoreWriter:
         raise other_settings(self.path, change)
 
     def _create_store(self) -> None:
-        if (self._root / METADATA).exists():
-            if files.live_writers(self._root) > 1:
-                raise EngageError(f"{self.path} is being written with other settings. Wait for it.")
-            self._discard(self._root)
         root = root_attributes(
             self.kind,
             self.settings,
@@ -204,10 +176,7 @@ class StoreWriter:
             shards={},
             unfinished=self._job.added_to([]),
         )
-        new = self._temporary()
-        write_group(new, root)
-        files.backdate(new)
-        files.publish(new, self._root)
+        self._folder.create(root)
 
     def _continue_store(self, root: StoreAttributes) -> None:
         files.backdate(self._root)
@@ -225,7 +194,7 @@ class StoreWriter:
         unfinished = self._job.left_over(
             root.get("unfinished", []),
             settled=self._coverage.whole | self._coverage.lacking,
-            stored={recording for recording, clips in self._stored.items() if clips},
+            stored={recording for recording, clips in self._index.clips.items() if clips},
             partial=self._coverage.partial,
         )
         shards = root.get("shards", {})
@@ -243,9 +212,7 @@ class StoreWriter:
             shards=shards,
             unfinished=unfinished,
         )
-        new = self._temporary()
-        write_group(new, updated)
-        files.publish(new / METADATA, self._root / METADATA)
+        self._folder.update_root(updated)
         if unfinished:
             files.backdate(self._root)
         else:
@@ -261,7 +228,7 @@ class StoreWriter:
         """
         return {
             recording: sum(clip["seconds"] for clip in clips.values())
-            for recording, clips in self._stored.items()
+            for recording, clips in self._index.clips.items()
         }
 
     def has(self, header: Header, basis: str | None = None) -> bool:
@@ -274,7 +241,7 @@ class StoreWriter:
         Returns:
             Whether it is stored, from the same footage and basis.
         """
-        stored = self._clips_of(header["recording"]).get(header["clip"])
+        stored = self._index.clips_of(header["recording"]).get(header["clip"])
         if stored is None or stored["footage"] != header["footage"]:
             return False
         return basis is None or basis == stored["basis"]
@@ -286,7 +253,7 @@ class StoreWriter:
             Their ids.
         """
         sources = {}
-        for recording, clips in self._stored.items():
+        for recording, clips in self._index.clips.items():
             for stored in clips.values():
                 sources[recording] = Path(stored["source"])
         return [
@@ -294,19 +261,6 @@ class StoreWriter:
             for recording, source in sources.items()
             if self._job.reads(source) and not source.exists()
         ]
-
-    def _clips_of(self, recording: str) -> dict[str, _StoredClip]:
-        return self._stored.get(recording, {})
-
-    def _remember(self, clip: str, header: Header) -> None:
-        self._recordings_by_footage[header["footage"]].add(header["recording"])
-        self._stored[header["recording"]][clip] = {
-            "recording": header["recording"],
-            "source": header["source"],
-            "footage": header["footage"],
-            "seconds": header["seconds"],
-            "basis": header.get("basis"),
-        }
 
     # Recordings that have changed or moved.
 
@@ -321,7 +275,7 @@ class StoreWriter:
         """
         if self.overwrite:
             return
-        for stored in self._clips_of(header["recording"]).values():
+        for stored in self._index.clips_of(header["recording"]).values():
             refuse_other_recording(stored, header, self.path)
 
     def claim(self, header: Header) -> None:
@@ -341,22 +295,23 @@ class StoreWriter:
     def _update_under_same_id(self, header: Header) -> None:
         """Drop the clips of other footage, and give the others the recording's present path."""
         recording = header["recording"]
-        for clip, stored in list(self._clips_of(recording).items()):
+        for clip, stored in list(self._index.clips_of(recording).items()):
             if stored["footage"] != header["footage"]:
                 if not same_original(stored["footage"], header["footage"]):
                     self.replaced.add(recording)
                 self._drop(recording, clip)
             elif stored["source"] != header["source"]:
                 with files.writing(self.path), files.locked(self._root.parent):
-                    set_source(self._root / clip, header["source"], self._temporary())
+                    set_source(self._root / clip, header["source"], self._folder.temporary())
                 stored["source"] = header["source"]
 
     def _drop_former_ids(self, header: Header) -> None:
         """A video that is moved to another class's folder would otherwise be in both."""
-        for other_id in self._recordings_by_footage[header["footage"]] - {header["recording"]}:
+        same_footage = self._index.recordings_by_footage[header["footage"]]
+        for other_id in same_footage - {header["recording"]}:
             if other_id in self._current:
                 continue
-            for clip, stored in list(self._clips_of(other_id).items()):
+            for clip, stored in list(self._index.clips_of(other_id).items()):
                 if has_moved(stored, header):
                     self.replaced.add(other_id)
                     self._drop(other_id, clip)
@@ -365,10 +320,8 @@ class StoreWriter:
         with files.writing(self.path):
             self._retire_results()
             with files.locked(self._root.parent):
-                if (self._root / clip).exists():
-                    self._discard(self._root / clip)
-                files.backdate(self._root)
-        del self._stored[recording][clip]
+                self._folder.remove_clip(clip)
+        del self._index.clips[recording][clip]
 
     # Writing clips.
 
@@ -420,47 +373,16 @@ class StoreWriter:
         clip = header["clip"]
         if fault := id_fault(clip):
             raise InputError(header["source"], f"the clip id {clip!r} {fault}")
-        new = self._temporary()
+        new = self._folder.temporary()
         with files.writing(self.path):
             try:
                 yield new
                 self._retire_results()
                 with files.locked(self._root.parent):
-                    self._commit(new, header)
+                    self._folder.add_clip(new, header, self.overwrite)
             finally:
                 shutil.rmtree(new, ignore_errors=True)
-        self._remember(clip, header)
-
-    def _commit(self, new: Path, header: Header) -> None:
-        """Rename a clip in. This goes by the disk, where other writers' clips are too."""
-        self._make_folders(header)
-        target = self._root / header["clip"]
-        existing = read_attributes(target)
-        if is_clip(existing):
-            if not self.overwrite:
-                refuse_other_recording(existing, header, self.path)
-            self._discard(target)
-        elif existing is not None:
-            if any(walk_clips(target)):
-                raise self._clash(header, "is the folder of other clips")
-            self._discard(target)
-        files.publish(new, target)
-        files.backdate(self._root)
-
-    def _make_folders(self, header: Header) -> None:
-        for folder in folders_above(header["clip"]):
-            existing = read_attributes(self._root / folder)
-            if is_clip(existing):
-                raise self._clash(header, f"lies inside the clip of {existing['source']}")
-            if existing is None:
-                group = self._temporary()
-                write_group(group, {})
-                files.publish(group, self._root / folder)
-
-    def _clash(self, header: Header, cause: str) -> InputError:
-        return InputError(
-            header["source"], f"its id {header['clip']!r} {cause} in {self.path}. Rename one"
-        )
+        self._index.add(clip, header)
 
     def _retire_results(self) -> None:
         """Remove the results beside the store, before its first change.
@@ -470,10 +392,3 @@ class StoreWriter:
         if self._must_retire_results:
             retire_results(self.path.parent, self._reporter)
             self._must_retire_results = False
-
-    def _temporary(self) -> Path:
-        return self._scratch / uuid.uuid4().hex
-
-    def _discard(self, node: Path) -> None:
-        # Renamed first, so that a kill cannot leave half of it in view.
-        shutil.rmtree(node.replace(self._temporary()))

@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from engage_cli.library.keywords import Names, Renaming
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import StrPath
 from engage_cli.runtime.wording import some
 from engage_cli.steps.settings import FURTHER
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 STANDARD_STREAM = Path("-")
 """Stands for stdin among inputs, and for stdout as an output."""
@@ -22,6 +25,13 @@ Exclusions = str | int | Iterable[str | int | Iterable[float]]
 
 Point = str | Iterable[float]
 """A word, or X, Y and Z as text or as numbers."""
+
+
+@runtime_checkable
+class Array(Protocol):
+    """An array of numpy's, or a tensor."""
+
+    def __array__(self) -> "NDArray[Any]": ...
 
 
 def one_or_many(given: object) -> list[Any]:

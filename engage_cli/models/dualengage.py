@@ -145,6 +145,14 @@ class MotionStream(nn.Module):
         return embedding
 
     def forward(self, batch: Batch) -> GroupMotion:
+        """Pool each clip's students.
+
+        Args:
+            batch: On the network's device.
+
+        Returns:
+            Each clip's motion embedding, and the weight of each student in it.
+        """
         seen = batch.present.any(2)
         students = self._embed_students(batch, seen)
         scores = self.score(students)[..., 0].float()

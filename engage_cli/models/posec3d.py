@@ -136,7 +136,11 @@ class PoseC3d(Network):
 
     @classmethod
     def complete(cls, choices: Recipe, settings: Settings, inputs: list[str]) -> Recipe:
-        """Take the size of the network from the model that training starts from, if any."""
+        """Take the size of the network from the model that training starts from, if any.
+
+        Raises:
+            EngageError: That model is of another architecture.
+        """
         path = choices.get("init")
         if not path:
             return choices

@@ -12,7 +12,8 @@ from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.formats.schema.settings import GivenSettings, Settings
 from engage_cli.formats.store import lacks_tracks
-from engage_cli.formats.store_writer import Coverage, StoreWriter
+from engage_cli.formats.store_jobs import Coverage
+from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.runner import spread
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime.errors import InputError

@@ -12,7 +12,8 @@ from engage_cli.formats.schema.header import Header, header_of
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.formats.schema.settings import GivenSettings, Settings, TubesSettings
 from engage_cli.formats.store import Entry, Store, lacks_tracks, read_attributes, walk_clips
-from engage_cli.formats.store_writer import Coverage, StoreWriter
+from engage_cli.formats.store_jobs import Coverage
+from engage_cli.formats.store_writer import StoreWriter
 from engage_cli.motion.tokens import make_tubes
 from engage_cli.runtime.errors import EngageError, InputError
 from engage_cli.runtime.files import Paths, StrPath, as_paths, refuse_input_as_output
