@@ -104,11 +104,11 @@ def trial(name, loaded, seed, hows):
             for shifted in (True, False):
                 record((key, shifted), model, of(shifted, others))
         for how, shifted in ((how, shifted) for how in hows for shifted in (True, False)):
-            target, own = of(shifted, others), adaptation.prepared(method, how)
+            target, prepared = of(shifted, others), adaptation.prepared(method, how)
             examples = ([row[0] for row in rows] for rows in (source, target))
             record(
                 (how, shifted),
-                adaptation.fit_adapted(*examples, maker(source), own, how)[0],
+                adaptation.fit_adapted(*examples, maker(source), prepared, how)[0],
                 target,
             )
     return {

@@ -71,9 +71,9 @@ class Crowd:
         picture, t = self.room.copy(), number / RATE
         draw = ImageDraw.Draw(picture)
         people = zip(self.boxes, self.pictures, self.phases, self.is_hidden(t), strict=True)
-        for (x1, y1, x2, y2), own, phase, hidden in people:
+        for (x1, y1, x2, y2), pictures, phase, hidden in people:
             if not hidden:
-                person = own[(number + phase) % len(own)]
+                person = pictures[(number + phase) % len(pictures)]
                 picture.paste(person, (x1, y1), person)
             top = y2 - (y2 - y1) // 6
             draw.rectangle((x1 - 18, top, x2 + 18, y2 + 8), (168, 140, 104), (110, 90, 66))
@@ -100,9 +100,9 @@ def score(crowd, lines):
     joined = {n for line in lines for track in line["tracks"] for n in track["joined"]}
     print(f"found in at least half of their windows: {found.sum()} of {len(found)}")
     print(f"found in a window, on average: {seen.sum() / visible.sum():.1%}")
-    print(f"ids a found person: {np.mean([len(own) for own in compress(ids, found)]):.2f}")
+    print(f"ids a found person: {np.mean(list(map(len, compress(ids, found)))):.2f}")
     print(f"all ids, with the walker's and false ones: {len(everyone)}, from {len(joined)} tracks")
-    seated = {own.most_common(1)[0][0] for own in ids if own}
+    seated = {ids_of_person.most_common(1)[0][0] for ids_of_person in ids if ids_of_person}
     away = [
         any(t["id"] in seated and (t["away"] or 0) * t["seen"] >= 0.1 for t in line["tracks"])
         for line in lines

@@ -67,8 +67,13 @@ def main():
         off = int(rng.choice([n for n in LEVELS[level] if n <= tiles]))
         paths = []
         for is_off, needed in ((True, off), (False, tiles - off)):
-            own = [r for r in rows if r["subject"] in pair and (r["label"] in OFF_TASK) == is_off]
-            paths += [source / own[i]["clip"] for i in rng.choice(len(own), needed, replace=False)]
+            candidates = [
+                r for r in rows if r["subject"] in pair and (r["label"] in OFF_TASK) == is_off
+            ]
+            paths += [
+                source / candidates[i]["clip"]
+                for i in rng.choice(len(candidates), needed, replace=False)
+            ]
         frames = (
             av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
                 format="yuv420p", dst_colorspace="ITU709"

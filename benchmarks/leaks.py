@@ -31,13 +31,13 @@ def cut(videos, folder, consecutive=False, seed=0):
         hop = max(2, min(len(frames) // 4, round(8 * rate)))
         length = hop if consecutive else hop + max(1, hop // 3)
         for start in range(0, len(frames) - length + 1, hop):
-            name, own = f"{random.integers(2**48):012x}", frames[start : start + length]
+            name, piece = f"{random.integers(2**48):012x}", frames[start : start + length]
             options = {"crf": "20"}
             if random.random() < 0.5:
-                size = [2 * round(side * 0.3) for side in own[0].shape[1::-1]]
-                own = [np.array(Image.fromarray(frame).resize(size)) for frame in own]
+                size = [2 * round(side * 0.3) for side in piece[0].shape[1::-1]]
+                piece = [np.array(Image.fromarray(frame).resize(size)) for frame in piece]
                 options = {"crf": "32"}
-            write_video(folder / f"{name}.mp4", own, rate, options=options)
+            write_video(folder / f"{name}.mp4", piece, rate, options=options)
             origins[name] = video
     return origins
 

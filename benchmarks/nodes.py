@@ -50,9 +50,9 @@ def cluster(*flags):
         mock.patch.dict(os.environ, RAY_AUTH_TOKEN=_TOKEN),
     ):
         try:
-            for number, own in enumerate(flags):
+            for number, node_flags in enumerate(flags):
                 head = ["--head", f"--port={port}", f"--temp-dir={folder}"]
-                words = [*([f"--address={address}"] if number else head), *own]
+                words = [*([f"--address={address}"] if number else head), *node_flags]
                 words += ["--object-store-memory=200000000", "--dashboard-agent-listen-port=0"]
                 words += ["--node-ip-address=127.0.0.1"]
                 words += ["--min-worker-port=0", "--max-worker-port=0"]

@@ -53,8 +53,8 @@ def head_angles(data, every=1):
     for number, row in enumerate(rows):
         image = Image.open(io.BytesIO(images[row["image"]])).convert("RGB")
         if found := step.look(Person(np.asarray(image), np.array([0.0, 0, *image.size])), None):
-            own = step.describe(found[0][None], image.size)[0]
-            ours[number] = own[[CHANNELS.index(name) for name in REFERENCE]]
+            described = step.describe(found[0][None], image.size)[0]
+            ours[number] = described[[CHANNELS.index(name) for name in REFERENCE]]
     theirs = np.array([[row[name] for name in ("confidence", *REFERENCE)] for row in rows], float)
     return theirs[:, 0], theirs[:, 1:], ours
 

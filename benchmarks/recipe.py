@@ -45,13 +45,13 @@ def link(found):
     """Give each frame's track ids."""
     before, ids, last = torch.empty(0, 4), [], 0
     for boxes in found:
-        overlap, own = ops.box_iou(boxes, before).numpy(), []
+        overlap, frame_ids = ops.box_iou(boxes, before).numpy(), []
         for row in overlap:
             known = len(row) and row.max() > 0.3
             last += not known
-            own.append(ids[-1][row.argmax()] if known else last)
+            frame_ids.append(ids[-1][row.argmax()] if known else last)
         before = boxes
-        ids.append(own)
+        ids.append(frame_ids)
     return ids
 
 

@@ -63,8 +63,8 @@ def long_recording(scratch):
         "| command | 6 min, s | 6 min, MB | 60 min, s | 60 min, MB |\n"
         "| --- | --- | --- | --- | --- |"
     )
-    for name, own in results.items():
-        print(f"| `{name}` | {own[0]:.1f} | {own[1]:.0f} | {own[2]:.1f} | {own[3]:.0f} |")
+    for name, figures in results.items():
+        print("| `{}` | {:.1f} | {:.0f} | {:.1f} | {:.0f} |".format(name, *figures))
 
 
 def hour(scratch):
@@ -106,13 +106,15 @@ def _write_some(folder, numbers, part):
             )
             tokens[..., 27:] = (0.1, 0.2, 0.3, 0.6, 1)
             thumbnails = (rooms[n % RECORDINGS] + random.normal(0, 2, (51, 12, 16))).clip(0, 255)
-            own = {"rate": 30, "codec": "h264", "size": [1280, 720]}
-            own["thumbnails"] = fingerprint.pack(thumbnails.astype(np.uint8))
+            recorded = {"rate": 30, "codec": "h264", "size": [1280, 720]}
+            recorded["thumbnails"] = fingerprint.pack(thumbnails.astype(np.uint8))
             header = dict.fromkeys(("clip", "recording", "source", "footage"), name)
-            header.update(start=0, seconds=10, size=[1280, 720], fingerprint=own)
+            header.update(start=0, seconds=10, size=[1280, 720], fingerprint=recorded)
             tubes.write(Entry({**header, **motion}, tokens))
-            own = scenes[n % RECORDINGS] + random.normal(0.02 * (n % 3), 1, 384).astype(np.float16)
-            scene.write(Entry({**header, **grid}, own))
+            embeddings = scenes[n % RECORDINGS] + random.normal(0.02 * (n % 3), 1, 384).astype(
+                np.float16
+            )
+            scene.write(Entry({**header, **grid}, embeddings))
 
 
 def many_clips(scratch):

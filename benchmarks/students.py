@@ -58,8 +58,8 @@ def write_inputs(real, folder, clips, students):
     headers = []
     for n in range(clips if clips > 1 else 0):
         name, start = f"lesson{n // WINDOWS}", 10 * (n % WINDOWS)
-        own = dict.fromkeys(("recording", "source", "footage"), name)
-        headers.append({**own, "clip": f"{name}@{start:06d}", "start": start})
+        identity = dict.fromkeys(("recording", "source", "footage"), name)
+        headers.append({**identity, "clip": f"{name}@{start:06d}", "start": start})
     headers = headers or [{"clip": "0"}]
     repeat(real / "flow.zarr", folder / "flow.zarr", headers)
     repeat(real / "scene.zarr", folder / "f/scene.zarr", headers)
@@ -70,7 +70,9 @@ def write_inputs(real, folder, clips, students):
 
     def line(header):
         moved = (boxes + random.normal(0, 1, (11, *boxes.shape))).round(2).tolist()
-        frames = [{"t": 0.9967 * t, "boxes": own, **seen} for t, own in enumerate(moved)]
+        frames = [
+            {"t": 0.9967 * t, "boxes": frame_boxes, **seen} for t, frame_boxes in enumerate(moved)
+        ]
         settings = {"preset": "default", "window": 10}
         return {**start_line("detections", {**first, **header}, settings), "frames": frames}
 

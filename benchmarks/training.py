@@ -49,9 +49,11 @@ def paper_epochs(clips, steps=300):
     optimiser = torch.optim.Adam(network.parameters(), 1e-4)
     for _ in range(2):
         began = time.perf_counter()
-        for own in np.array_split(rows, clips // 16):
-            logits = network(task.data.batch(own)).logits
-            loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(own % 3).to(device))
+        for batch_rows in np.array_split(rows, clips // 16):
+            logits = network(task.data.batch(batch_rows)).logits
+            loss = torch.nn.functional.cross_entropy(
+                logits, torch.from_numpy(batch_rows % 3).to(device)
+            )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -10,6 +10,7 @@ import torch
 from fakes import header, make_line
 from safetensors.numpy import load_file
 
+import engage_cli as library
 from engage_cli.formats import cues
 from engage_cli.formats.lines import dumps
 from engage_cli.formats.store import Entry
@@ -71,12 +72,14 @@ def test_from_labelled_tracks_to_histograms(engage):
     assert [(x["clip"], x["seconds"]) for x in lines] == [("a@000000", 120), ("a@000120", 120)]
     shares = [student["actions"]["raising hands"] for student in lines[1]["students"]]
     assert shares == pytest.approx([0.5, 0], abs=0.1)
+    for predictions in ("p.jsonl", ["p.jsonl"], library.predict("m", "long")):
+        assert library.histogram(predictions) == lines
 
     engage("train", *given, "--init", "m", "--epochs", 1, "--seed", 1, "-o", "n")
     before, after = load_file("m"), load_file("n")
     same = {key: np.array_equal(before[key], after[key]) for key in before if "network0/st" in key}
-    assert all(own for key, own in same.items() if key.split(".")[1] in "01")
-    assert not any(own for key, own in same.items() if key.split(".")[1] == "3")
+    assert all(kept for key, kept in same.items() if key.split(".")[1] in "01")
+    assert not any(kept for key, kept in same.items() if key.split(".")[1] == "3")
 
 
 @pytest.fixture
@@ -90,8 +93,8 @@ def histograms():
             kind = random.choice(3, p=[0.8, 0.1, 0.1])
             phone, away = random.uniform(0, 0.3, 2) + 0.6 * (np.arange(1, 3) == kind)
             shares = {"actions": [1 - phone, phone], "gaze": [away, 1 - away]}
-            own = {cue: dict(zip(bins[cue], shares[cue], strict=True)) for cue in bins}
-            students.append({"id": id, "seconds": 120, **own})
+            by_cue = {cue: dict(zip(bins[cue], shares[cue], strict=True)) for cue in bins}
+            students.append({"id": id, "seconds": 120, **by_cue})
             rows.append(f"{lesson},{id},{start},{start + 120},{'dis' * bool(kind)}engaged")
         settings = {**SETTINGS, "window": 120, "histogram": bins}
         lines.append(
@@ -124,11 +127,11 @@ def test_classifiers_ablation_and_report(engage, histograms, monkeypatch):
     )
     metrics = json.loads(Path("cv/metrics.json").read_text())
     assert max(sizes) == 180 and sum(metrics["split"]["test_clips"]) == 240
-    for own in (metrics, *metrics["compared"].values()):
-        assert own["balanced_accuracy"]["pooled"] > 0.95
-    assert [own["balanced_accuracy"]["pooled"] < 0.85 for own in metrics["ablation"].values()] == [
-        True
-    ] * 2
+    for scores in (metrics, *metrics["compared"].values()):
+        assert scores["balanced_accuracy"]["pooled"] > 0.95
+    assert [
+        scores["balanced_accuracy"]["pooled"] < 0.85 for scores in metrics["ablation"].values()
+    ] == [True] * 2
     page = Path("cv/report.html").read_text()
     assert "The class's average" in page and "&lt;b&gt;phone" in page and "<b>phone" not in page
 

@@ -49,7 +49,7 @@ def test_cohens_kappa_is_scikit_learns(agree, weights):
 
 def test_a_step_that_nobody_used_keeps_its_place_on_the_scale(agree):
     a, b = [0, 0, 1, 3, 3, 1], [0, 1, 3, 3, 1, 1]
-    rows = [(n, LEVELS[own[n]], name) for name, own in (("a", a), ("b", b)) for n in range(6)]
+    rows = [(n, LEVELS[levels[n]], name) for name, levels in (("a", a), ("b", b)) for n in range(6)]
     _, found = agree([("clip", "label", "rater"), *rows], "--classes", ",".join(LEVELS))
     wanted = cohen_kappa_score(a, b, labels=range(4), weights="quadratic")
     assert found["pairs"][0]["kappa"] == pytest.approx(wanted, abs=1e-6)
@@ -61,8 +61,8 @@ def test_fleiss_kappa_of_the_worked_example(agree):
     counts += [[7, 7, 0, 0, 0], [3, 2, 6, 3, 0], [2, 5, 3, 2, 2], [6, 5, 2, 1, 0], [0, 2, 2, 3, 7]]
     rows = [
         (f"c{n}", label, f"rater{r}")
-        for n, own in enumerate(counts)
-        for r, label in enumerate(np.repeat(range(5), own))
+        for n, per_class in enumerate(counts)
+        for r, label in enumerate(np.repeat(range(5), per_class))
     ]
     _, found = agree([("clip", "label", "rater"), *rows])
     assert found["fleiss"] == {"windows": 10, "kappa": pytest.approx(0.210, abs=5e-4)}
@@ -72,9 +72,9 @@ def test_fleiss_kappa_of_the_worked_example(agree):
 def test_the_majority_table_trains_as_the_raters_table_does(agree):
     votes = {"=most": "+a +a", "tied": "+a <b>", "settled": "+a <b>", "chosen": "<b>"}
     rows = [("video", "engagement", "coder", "offered", "subject")]
-    for clip, own in votes.items():
+    for clip, said in votes.items():
         why = "uncertain" if clip == "chosen" else "random"
-        rows += [(clip + ".MP4" * n, c, n, why, clip[1]) for n, c in enumerate(own.split())]
+        rows += [(clip + ".MP4" * n, c, n, why, clip[1]) for n, c in enumerate(said.split())]
     rows += [("=most", "+A", 2, "random", "m"), ("=most", "<b>", 3, "random", "m")]
     result, found = agree([*rows, ("settled", "<b>", 2, "resolve", "e")])
     assert "--resolve` settles them (1): tied" in result.err

@@ -47,7 +47,9 @@ def test_a_split_that_leaks_and_a_rate_that_tells(engage):
     engage("audit", "raw", "-o", "groups.csv", "--json", "audit.json")
     found = json.loads(Path("audit.json").read_text())
     assert (found["groups"], found["leaks"]["the official split"]) == (22, 2 / 8)
-    assert [name for name, own in found["shortcuts"].items() if own["predicts"]] == ["frame rate"]
+    assert [name for name, shortcut in found["shortcuts"].items() if shortcut["predicts"]] == [
+        "frame rate"
+    ]
 
 
 @pytest.mark.slow
@@ -70,7 +72,7 @@ def test_default_folds_see_through_renamed_cuts(engage, quick):
     ):
         engage("cv", "scene.zarr", "--labels", "labels.csv", "-o", name, "--epochs", 2, *flags)
         found[name] = json.loads(Path(name, "metrics.json").read_text())
-    assert [(own["split"]["groups"], own["split"]["leak"]) for own in found.values()] == [
+    assert [(scores["split"]["groups"], scores["split"]["leak"]) for scores in found.values()] == [
         (18, 0),
         (18, 0),
         (18, 1),

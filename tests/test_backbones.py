@@ -68,9 +68,12 @@ def test_faster_rcnn(seeded):
 
 @pytest.mark.parametrize("name", ["r3d-18", "r2plus1d-18"])
 def test_kinetics_backbones(seeded, name):
-    plain, own = seeded_network(name.replace("-", "_")), video.R3D_18_Weights.DEFAULT.transforms()
+    plain, transforms = (
+        seeded_network(name.replace("-", "_")),
+        video.R3D_18_Weights.DEFAULT.transforms(),
+    )
     plain.fc = torch.nn.Identity()
-    pixels = (PICTURES / 255 - torch.tensor(own.mean)) / torch.tensor(own.std)
+    pixels = (PICTURES / 255 - torch.tensor(transforms.mean)) / torch.tensor(transforms.std)
     found = VideoEncoder(weights_of(name), CPU)(PICTURES[None])
     torch.testing.assert_close(
         found[:, 0], plain(pixels.permute(3, 0, 1, 2)[None]), atol=1e-4, rtol=1e-3

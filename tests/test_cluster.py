@@ -187,7 +187,9 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_nothing(tmp_path):
     hosts = {row.split()[4].rpartition(":")[0] for row in ours}
     assert hosts <= {"127.0.0.1", "[::ffff:127.0.0.1]", "[::1]"}
     # That process is the one that asks metadata services, and sends usage reports.
-    assert not any("dashboard.py" in own or "DashboardHead" in own for own in processes.values())
+    assert not any(
+        "dashboard.py" in command or "DashboardHead" in command for command in processes.values()
+    )
 
 
 def test_a_wrong_address_or_a_missing_extra_is_named_before_any_work(engage, quick, monkeypatch):

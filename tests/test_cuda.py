@@ -95,7 +95,8 @@ def test_a_model_trained_there_predicts_the_same_here(engage):
     engage("train", write_features(Path("f"), one_mover(90)[0]), "-o", "m", "--device", DEVICE)
     found, wanted = (engage("predict", "m", "f", "--device", d).lines for d in (DEVICE, "cpu"))
     shares = [
-        torch.tensor([list(x["probabilities"].values()) for x in own]) for own in (found, wanted)
+        torch.tensor([list(x["probabilities"].values()) for x in of_device])
+        for of_device in (found, wanted)
     ]
     torch.testing.assert_close(*shares, atol=1e-3, rtol=0)
     assert np.mean([line["label"] == line["clip"][0] for line in found]) > 0.9

@@ -23,9 +23,9 @@ def classroom_set(people=6, each=9, signal=3.0, names=("low", "mid", "high")):
     """Write features and labels.csv. The scene tells the class, and who the person is."""
     random, clips, rows = np.random.default_rng(0), {}, ["clip,label,subject"]
     for person in range(people):
-        own = random.normal(size=12)
+        room = random.normal(size=12)
         for n in range(each):
-            scene = np.r_[signal * np.eye(3)[n % 3], own] + random.normal(0, 0.7, 15)
+            scene = np.r_[signal * np.eye(3)[n % 3], room] + random.normal(0, 0.7, 15)
             clips[f"s{person}/take{n}"] = (random.normal(size=(2, 4, 2)), scene)
             rows.append(f"s{person}/take{n}.mp4,{names[n % 3]},s{person}")
     Path("labels.csv").write_text("\n".join(rows))
@@ -44,17 +44,17 @@ def test_scores_are_scikit_learns():
     truth = random.integers(4, size=300)
     probabilities = np.exp(log_softmax(np.round(random.normal(size=(300, 4)) + np.eye(4)[truth])))
     guess, weights = probabilities.argmax(1), random.integers(3, size=300)
-    given, own = (truth, guess), {"sample_weight": weights}
-    macro = reference.precision_recall_fscore_support(*given, average="macro", **own)
+    given, weighted = (truth, guess), {"sample_weight": weights}
+    macro = reference.precision_recall_fscore_support(*given, average="macro", **weighted)
     found = Scorer(truth, probabilities).scores(weights)
     del found["calibration_error"]
     assert found == pytest.approx(
         {
-            "accuracy": reference.accuracy_score(*given, **own),
-            "balanced_accuracy": reference.balanced_accuracy_score(*given, **own),
+            "accuracy": reference.accuracy_score(*given, **weighted),
+            "balanced_accuracy": reference.balanced_accuracy_score(*given, **weighted),
             **dict(zip(("macro_precision", "macro_recall", "macro_f1"), macro, strict=False)),
-            "quadratic_kappa": reference.cohen_kappa_score(*given, weights="quadratic", **own),
-            "roc_auc": reference.roc_auc_score(truth, probabilities, multi_class="ovr", **own),
+            "quadratic_kappa": reference.cohen_kappa_score(*given, weights="quadratic", **weighted),
+            "roc_auc": reference.roc_auc_score(truth, probabilities, multi_class="ovr", **weighted),
         }
     )
 
@@ -199,8 +199,8 @@ def test_official_splits(engage):
     features, *_ = classroom_set()
     head, *rows = Path("labels.csv").read_text().splitlines()
     tables = []
-    for name, own in (("train", rows[:27]), ("val", rows[27:36]), ("test", rows[36:])):
-        Path(f"{name}.csv").write_text("\n".join([head, *own]))
+    for name, split_rows in (("train", rows[:27]), ("val", rows[27:36]), ("test", rows[36:])):
+        Path(f"{name}.csv").write_text("\n".join([head, *split_rows]))
         tables += ["--labels", f"{name}.csv"]
     engage("cv", features, *tables, "--split", "official", "-o", "cv", *QUICK)
     metrics, lines = results()
@@ -260,4 +260,6 @@ def test_the_ablation_has_nine_rows_and_the_report_escapes_names(engage):
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(Path("cv/report.html").read_text())
     assert [tag for tag, _ in tags].count("svg") == 6
-    assert not [tag for tag, own in tags if tag == "script" or {"src", "href"} & set(own)]
+    assert not [
+        tag for tag, attributes in tags if tag == "script" or {"src", "href"} & set(attributes)
+    ]

@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import pytest
 import torch
 
+import engage_cli as library
 from engage_cli.steps import detect
 from engage_cli.workflows import demo
 
@@ -24,12 +26,19 @@ class TwoHalves:
         return [(boxes, torch.ones(2))] * len(pictures)
 
 
-def test_the_demo_shows_its_commands_and_ends_with_a_report(engage, quick, monkeypatch):
+@pytest.mark.parametrize("as_function", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_demo_shows_its_commands_and_ends_with_a_report(
+    engage, quick, monkeypatch, capsys, as_function
+):
     monkeypatch.setattr(detect, "load_detector", TwoHalves)
     monkeypatch.setattr(demo, "_TAKES", 1)
     monkeypatch.setattr(demo, "_CLIP_SECONDS", 0.6)
     monkeypatch.setattr(demo, "_LESSON_LEVELS", ("high",))
-    rows = engage("demo", "-o", "out").out.splitlines()
+    if as_function:
+        assert library.demo("out") == Path("out")
+        rows = capsys.readouterr().out.splitlines()
+    else:
+        rows = engage("demo", "-o", "out").out.splitlines()
     commands = [row.split()[2] for row in rows if row.startswith("$ engage")]
     assert commands == ["extract", "cv", "train", "run"]
     assert rows[-1] == "The lesson report is out/lesson/report.html"

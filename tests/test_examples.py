@@ -119,7 +119,7 @@ def test_the_commands_for_the_public_datasets(study):
         json.loads(Path(name, "metrics.json").read_text())["split"]
         for name in ("ouc-cv", "ouc-official", "daisee-cv", "engagenet-cv")
     ]
-    assert [(sum(own["test_clips"]), own["groups"]) for own in splits] == [
+    assert [(sum(split["test_clips"]), split["groups"]) for split in splits] == [
         (18, 18),
         (6, 18),
         (6, 9),
@@ -175,7 +175,7 @@ def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path):
     tracks = [
         json.loads(line)["tracks"] for line in (tmp_path / "demo/features/tracks.jsonl").open()
     ]
-    assert sum(len(own) in (3, 4) for own in tracks) >= 0.9 * len(tracks)
+    assert sum(len(of_clip) in (3, 4) for of_clip in tracks) >= 0.9 * len(tracks)
     assert json.loads((tmp_path / "demo/cv/metrics.json").read_text())["accuracy"]["pooled"] > 0.7
 
 

@@ -61,8 +61,8 @@ def windows(*inputs, tracks=False):
 
 @pytest.fixture
 def stack():
-    with ExitStack() as own:
-        yield own
+    with ExitStack() as exits:
+        yield exits
 
 
 @pytest.fixture
@@ -92,8 +92,8 @@ def serve(stack):
 
 @pytest.fixture
 def page(browser):
-    with closing(browser.new_page()) as own:
-        yield own
+    with closing(browser.new_page()) as tab:
+        yield tab
 
 
 def begin(page, url):
@@ -223,9 +223,9 @@ def test_a_table_that_a_spreadsheet_saved_is_continued(sit):
 
 def test_raters_writing_at_once_lose_nothing(tmp_path):
     def rate(rater):
-        own = LabelTable(tmp_path / "labels.csv")
+        writer = LabelTable(tmp_path / "labels.csv")
         for n in range(15):
-            own.add({"clip": f"c{n}", "label": "low", "rater": rater})
+            writer.add({"clip": f"c{n}", "label": "low", "rater": rater})
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(rate, "abc"))
@@ -274,9 +274,9 @@ def test_features_give_tracks_and_an_order_that_training_reads(engage, sit, quic
     said = engage("train", "features", "--labels", "labels.csv", "--epochs", 1, "-o", "m.engage")
     assert "8 student windows" in said.err
     line = json.loads(Path("features/tracks.jsonl").read_text().splitlines()[0])
-    own = windows("features", "moved", tracks=True)
+    offered = windows("features", "moved", tracks=True)
     for track, other in (line["tracks"], line["tracks"][::-1]):
-        picture = pictures(own.preview(f"{line['clip']}#{track['id']}")[0])[0]
+        picture = pictures(offered.preview(f"{line['clip']}#{track['id']}")[0])[0]
         scale = len(picture) / 64
         (a, b, c, d), (e, f, g, h) = (
             np.rint(np.array(one["boxes"][0]) * scale).astype(int) for one in (track, other)

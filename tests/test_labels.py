@@ -257,10 +257,10 @@ def test_ouc_cge_as_shipped(data):
 def test_daisee_as_shipped(data, tmp_path):
     head, *rows = (data / "labels/daisee.csv").read_text().splitlines()
     tables, clips = [], {}
-    for split, own in (("Train", rows[:2]), ("Validation", rows[2:3]), ("Test", rows[3:])):
+    for split, split_rows in (("Train", rows[:2]), ("Validation", rows[2:3]), ("Test", rows[3:])):
         tables.append(tmp_path / f"{split}Labels.csv")
-        tables[-1].write_text("\n".join([head, *own]))
-        for name in (Path(row.split(",")[0]).stem for row in own):
+        tables[-1].write_text("\n".join([head, *split_rows]))
+        for name in (Path(row.split(",")[0]).stem for row in split_rows):
             clips[f"{split}/{name[:6]}/{name}/{name}"] = header(f"{split}/{name[:6]}/{name}/{name}")
     found = study(tables, clips, group="subject")
     assert list(found.labels.by_clip.values()) == ["0", "2", "3", "1"]

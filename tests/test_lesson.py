@@ -126,8 +126,14 @@ def test_three_hours_of_forty_students_make_a_small_page(engage, page):
                 {"id": n, "seen": 1, "movement": value, "view": 0, "seat": [n, n, n + 9, n + 9]}
                 for n, value in enumerate(random.exponential(0.05, 40).round(3).tolist())
             ]
-            own = {"people": 40, "movement": 0.2 if 600 <= start < 1800 else 0.02, "tracks": tracks}
-            file.write(dumps(make_line("timeline", header(f"a@{start:06d}", start, 10), {}, **own)))
+            fields = {
+                "people": 40,
+                "movement": 0.2 if 600 <= start < 1800 else 0.02,
+                "tracks": tracks,
+            }
+            file.write(
+                dumps(make_line("timeline", header(f"a@{start:06d}", start, 10), {}, **fields))
+            )
     engage("report", "t.jsonl", "-o", "r.html")
     page.goto(Path("r.html").resolve().as_uri())
     assert Path("r.html").stat().st_size < 400_000 and page.locator("*").count() < 400

@@ -12,17 +12,19 @@ import sys
 from keyword import iskeyword
 from pathlib import Path
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
 import typer
-from fakes import blocks, texture, use_quick_networks
+from fakes import assert_same, blocks, contents, texture, use_quick_networks
 
 import engage_cli as library
 from engage_cli.cli.help import COMMAND_NAMES
 from engage_cli.cli.main import app
-from engage_cli.formats.lines import start_line
+from engage_cli.formats.lines import dumps, start_line
 from engage_cli.formats.model_file import read_description
+from engage_cli.report.label_server import LabelServer
 
 ROOT = Path(__file__).parents[1]
 CLASSES = ("low", "mid", "high")
@@ -165,6 +167,40 @@ def test_the_steps_give_what_the_commands_do(study, engage):
     assert library.show(tracks).startswith("lines of engage.tracks/")
 
 
+@pytest.mark.parametrize("step", ["pose", "face"])
+def test_steps_on_tracks_take_lines_one_file_or_many(study, engage, mediapipe, step):
+    clips = ["clips/c1.mp4", "clips/c2.mp4"]
+    tracks = library.track(library.detect(clips, size=96), "t.jsonl", n_init=1)
+    for number, line in enumerate(tracks):
+        Path(f"{number}.jsonl").write_text(dumps(line))
+    engage(step, "t.jsonl", "-o", "wanted.zarr")
+    assert list(contents("wanted.zarr")) == ["c1", "c2"]
+    for number, given in enumerate([tracks, "t.jsonl", ["0.jsonl", "1.jsonl"]]):
+        store = getattr(library, step)(given, f"{number}.zarr")
+        assert_same(contents(store), contents("wanted.zarr"))
+
+
+@pytest.mark.parametrize(
+    ("given", "offered"), [("clips/c1.mp4", 1), (["clips/c1.mp4", "clips/c2.mp4"], 2)]
+)
+def test_label_serves_one_video_or_many_until_it_is_interrupted(study, monkeypatch, given, offered):
+    def code_everything(server):
+        while (state := server.sitting.state())["window"]:
+            assert server.sitting.label(state["turn"], "low")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(LabelServer, "serve_forever", code_everything)
+    table = pd.read_csv(library.label(given, "coded.csv", rater="a", classes=CLASSES))
+    assert list(table["label"]) == ["low"] * offered
+
+
+@pytest.mark.parametrize("given", ["one", [Path("one")]])
+def test_render_takes_a_folder_alone_or_in_a_list(study, given):
+    library.extract("clips/c1.mp4", "one", **SMALL)
+    with av.open(library.render(given, "a.mp4")) as video:
+        assert len(list(video.decode(video=0))) == 6
+
+
 def test_training_takes_keywords_as_text_or_as_python_values(study, engage):
     flags = ["--labels", "labels.csv", "--group", "subject", "--epochs", 1, "--lr", 1]
     engage("train", "small", "-o", "a.engage", *flags, "--map", "mid=", "--classes", "high,low")
@@ -215,6 +251,7 @@ def test_exclusions(study, exclude, recorded, students):
         ("run('clips', 'out', settings={'preset': 'paper'})", "only the default preset"),
         ("report([], 'out')", "timelines is empty"),
         ("report({'format': 'engage.tracks/1'}, 'out')", "timelines[0]"),
+        ("render(['clips/c1.mp4', 'clips/c2.mp4'], 'out')", "one video or folder"),
         ("flow('clips')", "goes into a store"),
         ("detect(np.zeros((2, 64, 64, 3), np.uint8), 'out')", "need their rate"),
         ("track([[[0, 0, 9, 9]]], 'out')", "only returned"),

@@ -29,9 +29,9 @@ def lesson(path, seconds, people, camera=lambda t: 0.0, room=lambda t: 0, noise=
         picture = (1 - part) * wall[:, :-1] + part * wall[:, 1:]
         for x in people(t):
             left, part = int(x - camera(t)), (x - camera(t)) % 1
-            own = (1 - part) * person[:, 1:] + part * person[:, :-1]
+            shifted = (1 - part) * person[:, 1:] + part * person[:, :-1]
             behind = picture[70 : 70 + TALL, left : left + 33]
-            behind[:] = behind * (1 - own[..., 3:]) + own[..., :3]
+            behind[:] = behind * (1 - shifted[..., 3:]) + shifted[..., :3]
         # Without a sensor's noise, a room in which nobody stirs would be a frozen picture.
         picture = picture + random.normal(0, noise, (*picture.shape[:2], 1))
         return (picture[:, 1:-1] / 2 + picture[:, 2:] / 2).clip(0, 255).astype(np.uint8)

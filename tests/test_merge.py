@@ -100,8 +100,13 @@ def test_every_step_splits_alike_and_an_empty_shard_merges(engage, quick, mediap
         engage("embed-scene", "raw", "-o", f"{out}/scene.zarr", *shard)
         engage("import", "arrays", "-o", f"{out}/embedding.zarr", *shard)
         flow, seldom = ("--flow", f"{out}/flow.zarr"), ("--rate", 0.1)
-        for step, own in {"tubes": flow, "pose": seldom, "face": seldom, "crops": ()}.items():
-            engage(step, f"{out}/tracks.jsonl", *own, "-o", f"{out}/{step}.zarr", *shard)
+        for step, step_flags in {
+            "tubes": flow,
+            "pose": seldom,
+            "face": seldom,
+            "crops": (),
+        }.items():
+            engage(step, f"{out}/tracks.jsonl", *step_flags, "-o", f"{out}/{step}.zarr", *shard)
 
     steps("whole")
     parts = [f"part{n}" for n in range(N)]

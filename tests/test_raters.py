@@ -37,7 +37,7 @@ def test_raters_vote_and_a_resolving_row_settles_a_tie(study):
         "one-unable": ["cannot code", "low"],
         "most-unable": ["Cannot code", "low", "cannot code"],
     }
-    rows = [f"{c},{label},r{n}," for c, own in votes.items() for n, label in enumerate(own)]
+    rows = [f"{c},{label},r{n}," for c, said in votes.items() for n, label in enumerate(said)]
     rows = ["clip,label,rater,offered", "settled,low,r1,resolve", *rows]
     found = study(rows, {clip: header(clip) for clip in votes})
     assert found.labels.by_clip == {"most": "high", "one-unable": "low", "settled": "low"}

@@ -115,7 +115,10 @@ def test_a_full_disk_names_the_store_and_loses_nothing(tmp_path, monkeypatch):
 
 def test_two_writers_lose_nothing(tmp_path):
     clips = [[f"d{n % 5}/e/{side}{n}" for n in range(30)] + ["both"] for side in "ab"]
-    threads = [threading.Thread(target=write, args=(tmp_path / "s.zarr", *own)) for own in clips]
+    threads = [
+        threading.Thread(target=write, args=(tmp_path / "s.zarr", *of_thread))
+        for of_thread in clips
+    ]
     for action in (threading.Thread.start, threading.Thread.join):
         for thread in threads:
             action(thread)
