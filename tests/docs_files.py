@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
-from fakes import blocks
+from fakes import blocks, photo
 from test_engagenet import openface
 from test_pixels import images
 
@@ -91,6 +91,7 @@ MAKERS = {
     **dict.fromkeys(("clips", "raw"), clips),
     **dict.fromkeys(("faces", "far", "webcam-faces", "class-faces"), images),
     **dict.fromkeys(("labels.csv", "other.csv"), labels),
+    "photos": lambda name: [photo(f"{name}/{day}.jpg", seed=n) for n, day in enumerate(DAYS)],
     "other-clips": partial(clips, seed=50),
     "a.csv": partial(labels, raters="a"),
     "b.xlsx": partial(labels, raters="b"),

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import zarr
 from footage import write_video
+from PIL import Image
 from scipy import ndimage
 
 from engage_cli.formats.channels import MEAN_CHANNELS, grid_channels
@@ -52,6 +53,16 @@ def blocks(path, seconds=2.0, rate=10, seed=0, people=None, light=1.0, weak=None
 
     times = encoding.get("times", np.arange(round(seconds * rate)) / rate)
     return write_video(path, map(frame, times), rate, **encoding)
+
+
+def photo(path, people=(10, 60), seed=0, light=1.0):
+    """Save one picture of `blocks`, with a person at each x."""
+    picture = texture(seed=seed)
+    for x in people:
+        picture[16:48, x : x + 16] = picture[:32, :16] // 3 + RED
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray((picture * light).astype(np.uint8)).save(path, quality=95, subsampling=0)
+    return Path(path)
 
 
 def counter(path, frames, rate=30, **encoding):

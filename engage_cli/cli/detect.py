@@ -9,6 +9,7 @@ from engage_cli.steps.options import RunOptions
 EXAMPLES = """
 engage detect clips/ > detections.jsonl
 engage detect clips/ --rate 2 | engage track > tracks.jsonl
+engage detect photos/ | engage track > tracks.jsonl
 """
 
 
@@ -29,7 +30,7 @@ def detect(
     """Find the people in each clip.
 
     Writes a line a clip with the boxes, scores and appearance vectors of its frames. The first and
-    last frame are always looked at, and at least three.
+    last frame are always looked at, and at least three. A picture is a clip of one frame.
     """
     from engage_cli.formats.lines import write_lines
     from engage_cli.steps.detect import detect

@@ -21,7 +21,7 @@ def label(
     options: RunOptions,
     inputs: Annotated[
         list[Path],
-        shared.argument("INPUT...", "Videos or folders of them, a folder of features, or both."),
+        shared.argument("INPUT...", "Videos, pictures or their folders, features, or both."),
     ],
     output: Annotated[Path, shared.output("TABLE", "The CSV table to write or to continue.")],
     rater: Annotated[str, shared.option(metavar="NAME", help="Whose labels these are.")],

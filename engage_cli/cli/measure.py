@@ -18,7 +18,8 @@ engage measure lesson.mp4 --exclude 0,0,0.3,1 --exclude 7 | jq -r '[.start, .peo
 def measure(
     options: RunOptions,
     inputs: Annotated[
-        list[Path], shared.argument("INPUT...", "Features from extract or run, stores, or videos.")
+        list[Path],
+        shared.argument("INPUT...", "Features from extract or run, stores, videos or pictures."),
     ],
     output: Annotated[
         Path | None,

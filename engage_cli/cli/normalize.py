@@ -18,7 +18,10 @@ engage normalize raw/ -o clips.zarr --preset paper
 @command("shard", "overwrite", "fps", "skip_bad")
 def normalize(
     options: RunOptions,
-    videos: shared.Videos,
+    videos: Annotated[
+        list[Path],
+        shared.argument("VIDEO...", "Video files, folders of them, or the output of normalize."),
+    ],
     output: Annotated[
         Path, shared.output("PATH", "A folder for MP4s, or a name ending in .zarr for frames.")
     ],

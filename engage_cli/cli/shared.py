@@ -82,7 +82,7 @@ def command_line() -> str:
 
 
 Videos = Annotated[
-    list[Path], argument("VIDEO...", "Video files, folders of them, or the output of normalize.")
+    list[Path], argument("VIDEO...", "Videos, pictures, folders of them, or normalize's output.")
 ]
 LinesIn = Annotated[
     list[Path] | None, argument("[FILE]...", "Files of lines. With none, or -, stdin is read.")

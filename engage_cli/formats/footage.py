@@ -8,6 +8,8 @@ from engage_cli.runtime.errors import InputError
 
 IMPORTED = "imported-"
 """How the `footage` of an import begins. The rest is a hash of its own file."""
+_PICTURE = "-picture"
+"""How the `footage` of a picture ends."""
 
 
 class RecordingIdentity(TypedDict):
@@ -95,6 +97,30 @@ def original_of(footage: str) -> str:
         The hash alone.
     """
     return footage.partition("-")[0]
+
+
+def as_picture(footage: str) -> str:
+    """Name a picture, so that every record of it says that it holds no motion.
+
+    Args:
+        footage: The hash of the file.
+
+    Returns:
+        The `footage` to record.
+    """
+    return footage + _PICTURE
+
+
+def is_picture(record: RecordingIdentity) -> bool:
+    """Say whether a record is of a picture, and not of video.
+
+    Args:
+        record: A header, a line, or a clip's attributes.
+
+    Returns:
+        Whether its `footage` is a picture's.
+    """
+    return (record["footage"] or "").endswith(_PICTURE)
 
 
 def with_fps(footage: str, fps: float) -> str:

@@ -12,6 +12,7 @@ from engage_cli import __version__
 from engage_cli.evaluation.folds import Fold, inner_folds, leaked_share
 from engage_cli.evaluation.metrics import class_shares
 from engage_cli.evaluation.results import Epoch
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.model import Calibration, ModelDescription
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.schema.values import Scale
@@ -263,7 +264,7 @@ def _with_linear_model(plan: _Plan, trained: Trained) -> _Fitted:
 def _describe(plan: _Plan, method: Method, fitted: _Fitted) -> ModelDescription:
     task = plan.task
     shares = class_shares(task.targets[plan.rows], len(task.classes))
-    lengths = [task.data.headers[row]["seconds"] for row in plan.rows]
+    headers = [task.data.headers[row] for row in plan.rows]
     return {
         "arch": method.arch,
         "classes": task.classes,
@@ -280,7 +281,8 @@ def _describe(plan: _Plan, method: Method, fitted: _Fitted) -> ModelDescription:
         "calibration": fitted.calibration,
         "training": {
             "clips": len(plan.rows),
-            "seconds": float(np.median(lengths)),
+            "seconds": float(np.median([header["seconds"] for header in headers])),
+            "pictures": all(map(is_picture, headers)),
             "groups": len(np.unique(task.groups[plan.rows])),
             "preset": method.preset or task.settings["preset"],
             "validated_by_group": not leaked_share(plan.folds, task.groups),

@@ -4,18 +4,16 @@ import math
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from engage_cli.formats.extensions import IMAGE_EXTENSIONS, VIDEO_EXTENSIONS
+from engage_cli.formats.extensions import IMAGE_EXTENSIONS
 from engage_cli.formats.schema.header import ClipAttributes, start_attributes
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.formats.store import Entry, Reel, square
 from engage_cli.runner.fingerprint import FingerprintStep
 from engage_cli.runner.runner import Runner
-from engage_cli.runtime import limits
 from engage_cli.runtime.arrays import Indices, Pictures
 from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import Paths, as_paths, digest
@@ -26,65 +24,15 @@ from engage_cli.video.container import blaming
 from engage_cli.video.find import find_files
 from engage_cli.video.picture import View
 from engage_cli.video.sample import Sample, read_clips
+from engage_cli.video.stills import PICTURE_SECONDS, picture_size, read_picture
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
-_LONGEST_SIDE = 2 * limits.FRAME_SIDE
-"""In pixels. Photographs are larger than frames of video."""
-_IMAGE_SECONDS = 1.0
-"""An image has no length, but every header needs one."""
-_EXTRA_BITS = 8
-"""What 16-bit grey has over 8-bit."""
 _DECORD_SIDE_MULTIPLE = 16
 """decord's scaler wants rows of a multiple of 16 bytes."""
 
 
-def raw_kind(path: Path) -> str:
-    """Say whether a file or folder is of images or of video.
-
-    Args:
-        path: One that holds no features.
-
-    Returns:
-        "images" if it has images and no video, and otherwise "video".
-    """
-    has_images = False
-    for file in path.rglob("[!.]*") if path.is_dir() else [path]:
-        extension = file.suffix.casefold()
-        if extension in VIDEO_EXTENSIONS:
-            return "video"
-        if extension in IMAGE_EXTENSIONS:
-            has_images = True
-    return "images" if has_images else "video"
-
-
-class _OpenedImage(NamedTuple):
-    picture: Image.Image
-    """Upright and RGB. A JPEG may have been decoded at less than its full size."""
-    full_size: tuple[int, int]
-    """The upright width and height."""
-
-
-def _open_image(path: Path, least_side: int) -> _OpenedImage:
-    """Decode an image, no smaller than `least_side` pixels a side unless the file is."""
-    try:
-        with Image.open(path, formats=_FORMATS) as image:
-            width, height = image.size
-            if max(width, height) > _LONGEST_SIDE:
-                raise InputError(path, f"is over the limit of {_LONGEST_SIDE} pixels a side")
-            image.draft("RGB", (least_side, least_side))
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # 16-bit grey, which a conversion would clip.
-                upright = Image.fromarray((np.asarray(upright) >> _EXTRA_BITS).astype(np.uint8))
-            is_turned = upright.size != image.size
-            full_size = (height, width) if is_turned else (width, height)
-            return _OpenedImage(upright.convert("RGB"), full_size)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(path, f"is not a whole image ({error})") from error
-
-
 def _read_image(path: Path, frames: Indices, side: int) -> Pictures:
     """Give (frames, side, side, 3), with the same picture in each."""
-    picture = square(_open_image(path, side).picture, side)
+    picture = square(read_picture(path, least_side=side), side)
     return np.stack([picture] * len(frames))
 
 
@@ -109,15 +57,15 @@ class ImageFolder:
         self._clips: dict[str, ClipAttributes] = {}
         for source in find_files(given, reporter, IMAGE_EXTENSIONS, "images"):
             with reporter.catching():
-                size = _open_image(source.path, least_side=1).full_size
+                read_picture(source.path, least_side=1)  # Damage must show before training does.
                 self._clips[source.id] = ClipAttributes(
                     clip=source.id,
                     recording=source.id,
                     source=str(source.path),
                     footage=digest(source.path),
-                    size=list(size),
+                    size=list(picture_size(source.path)),
                     start=0.0,
-                    seconds=_IMAGE_SECONDS,
+                    seconds=PICTURE_SECONDS,
                 )
 
     def clips(self) -> dict[str, ClipAttributes]:

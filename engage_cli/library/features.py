@@ -66,7 +66,7 @@ def extract(
     """Make every feature from one decode. Calling it again skips the clips that are done.
 
     Args:
-        videos: Video files, folders of them, or the output of `normalize`.
+        videos: Videos, pictures, folders of them, or the output of `normalize`.
         output: The folder to write or to continue.
         with_: Further steps: pose, face or crops.
         **keywords: The flags of `engage extract`, such as `window=5` or `detect_rate=2`.

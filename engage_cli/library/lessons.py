@@ -103,7 +103,7 @@ def run(
     `model="none"`, `exclude="none"` and `target="auto"` drop them.
 
     Args:
-        videos: Video files, or folders of them.
+        videos: Videos, pictures, or folders of them.
         output: The folder to write or to continue. It gets timeline.jsonl, timeline.csv,
             report.html and the features.
         model: A model from `train`. Without one there are measures, but no engagement level.

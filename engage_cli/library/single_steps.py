@@ -89,7 +89,7 @@ def detect(
     """Find the people in each clip.
 
     Args:
-        videos: Video files or folders of them. Or uint8 RGB frames (frames, height, width, 3),
+        videos: Videos, pictures or their folders. Or uint8 RGB frames (frames, height, width, 3),
             which need `fps`, or one picture (height, width, 3).
         output: A file to write the lines to as well.
         **keywords: `model`, `rate`, `size`, `score`, `preset` and `window`, as the flags of
@@ -226,7 +226,7 @@ def embed_scene(videos: Paths, output: StrPath, **keywords: Unpack[SceneKeywords
     """Embed the whole picture with a frozen backbone.
 
     Args:
-        videos: Video files, folders of them, or the output of `normalize`.
+        videos: Videos, pictures, folders of them, or the output of `normalize`.
         output: The zarr store to write or to continue.
         **keywords: `model`, `frames`, `size`, `preset` and `window`, as the flags of
             `engage embed-scene`.

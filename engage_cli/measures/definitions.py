@@ -7,6 +7,7 @@ whole window.
 
 import numpy as np
 
+from engage_cli.formats.footage import is_picture
 from engage_cli.measures import posture
 from engage_cli.measures.students import Students
 from engage_cli.measures.target import CONE, Front, angle_to, has_face, pitch
@@ -222,15 +223,17 @@ def hand_up(students: Students) -> Floats | None:
 # How far the window can be trusted.
 
 
-def camera(students: Students) -> str:
+def camera(students: Students) -> str | None:
     """For the window: what the camera does.
 
     Args:
         students: Those of one window.
 
     Returns:
-        The first that holds of frozen, cut, moving and still.
+        The first that holds of frozen, cut, moving and still. None for a picture.
     """
+    if is_picture(students.window.header):
+        return None
     if students.window.frozen:
         return "frozen"
     if students.seating.cut:

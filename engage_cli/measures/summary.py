@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.lines import Measures, TimelineStudent
 from engage_cli.measures import definitions
 from engage_cli.measures.students import Students
@@ -22,7 +23,7 @@ class WindowSummary(Measures):
     """The fields that `measure` gives a timeline line."""
 
     people: float | None
-    camera: str
+    camera: str | None
     measured: float | None
     tracks: list[TimelineStudent]
 
@@ -56,8 +57,13 @@ def summarise(students: Students, front: Front | None) -> WindowSummary:
         for record, mean in zip(records, _row_means(values), strict=True):
             record[name] = mean
 
-    of_class["away"] = definitions.away_count(students)
-    for record, share in zip(records, _row_means(definitions.away(students)), strict=True):
+    if is_picture(students.window.header):  # It cannot show anyone leaving.
+        is_away = np.full(students.in_view.shape, np.nan)
+        of_class["away"] = None
+    else:
+        is_away = definitions.away(students)
+        of_class["away"] = definitions.away_count(students)
+    for record, share in zip(records, _row_means(is_away), strict=True):
         record["away"] = share
 
     measured = definitions.measured(students)

@@ -8,6 +8,7 @@ import numpy as np
 
 from engage_cli.formats import cues, fingerprint
 from engage_cli.formats.channels import Tubes
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.header import ClipAttributes, Header, frame_size, header_of
 from engage_cli.formats.store import Entry
 from engage_cli.runtime.arrays import Floats, Mask
@@ -131,9 +132,14 @@ def make_window(entries: Mapping[str, Entry]) -> Window:
 
     # Which steps have a live picture.
     marked_frozen = "fingerprint" in attrs and attrs["fingerprint"].get("frozen", False)
-    frozen = marked_frozen or _nobody_stirs(box_speed, tubes.present, coarse)
-    shown = np.full(steps, not frozen)
-    shown[np.isin(np.arange(steps), attrs.get("gaps", []))] = False
+    if is_picture(attrs):
+        frozen = False
+        shown = np.ones(steps, bool)
+        box_speed = np.full_like(box_speed, np.nan)
+    else:
+        frozen = marked_frozen or _nobody_stirs(box_speed, tubes.present, coarse)
+        shown = np.full(steps, not frozen)
+        shown[np.isin(np.arange(steps), attrs.get("gaps", []))] = False
     present = tubes.present & shown
 
     camera = _read_camera(attrs, steps)

@@ -40,8 +40,11 @@ def frame_pairs(clip: Clip, rate: float) -> Indices:
         rate: Steps a second.
 
     Returns:
-        (steps, 2): the positions in the clip of each step's first and last frame.
+        (steps, 2): the positions in the clip of each step's first and last frame. A picture has
+        one step, from itself to itself.
     """
+    if clip.recording.is_picture:
+        return np.zeros((1, 2), np.int64)
     if clip.paper:
         steps = int(clip.times[-1] * rate + _ROUNDING_SLACK)
     else:
@@ -72,6 +75,8 @@ def plan_steps(frames: Frames, rate: float) -> FlowSteps:
     Returns:
         The pairs to compute flow for, and what is known of each step.
     """
+    if frames.clip.recording.is_picture:
+        return _step_of_a_picture(frames, rate)
     began, ended = frames.clip.times[frames.positions].T
     gaps = _steps_without_pictures(began, ended, rate)
     if frames.clip.paper:
@@ -105,6 +110,18 @@ def plan_steps(frames: Frames, rate: float) -> FlowSteps:
         gaps=gaps,
         spans=_longest_of_widened(np.where(gaps, 0.0, seconds), widened),
         frozen_part=repeats.frozen_part,
+    )
+
+
+def _step_of_a_picture(frames: Frames, rate: float) -> FlowSteps:
+    """Its one step is a gap, since nothing is known of its motion."""
+    return FlowSteps(
+        pictures=frames.pictures,
+        pairs=frames.which,
+        pair_of_step=np.zeros(1, np.int64),
+        seconds=np.full(1, 1 / rate),
+        gaps=np.ones(1, bool),
+        spans=np.zeros(1),
     )
 
 

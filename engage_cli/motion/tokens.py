@@ -17,6 +17,7 @@ from engage_cli.formats.channels import (
     channel,
     grid_channels,
 )
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.header import ClipAttributes, frame_size, start_attributes
 from engage_cli.formats.schema.lines import TracksLine
 from engage_cli.formats.schema.settings import TubesSettings
@@ -54,7 +55,8 @@ def make_tubes(line: TracksLine, flow: Entry, settings: TubesSettings) -> Entry:
     fields = flow.data.astype(np.float32)
     steps = len(fields)
     boxes, present = everyone_at(line, np.arange(steps) / flow.attrs["rate"])
-    present[:, flow.attrs["gaps"]] = False
+    if not is_picture(flow.attrs):  # Its one step lacks only the motion, and not the people.
+        present[:, flow.attrs["gaps"]] = False
     field_boxes = _on_field(boxes, flow)
 
     attrs = _attributes(line, flow.attrs, settings)

@@ -71,7 +71,8 @@ def _decode(clips: list[Clip], steps: Sequence[Step]) -> Iterator[DecodeItem]:
         if isinstance(frames, InputError):
             yield Problem(frames, Portion(_bytes_of(clip)))
         else:
-            yield Decoded(frames, Portion(_bytes_of(clip), clip.seconds))
+            pictures = int(clip.recording.is_picture)
+            yield Decoded(frames, Portion(_bytes_of(clip), clip.seconds, pictures=pictures))
 
 
 def _bytes_of(clip: Clip) -> float:

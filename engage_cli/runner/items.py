@@ -21,6 +21,8 @@ class Portion:
     """The footage that was worked through for it."""
     skipped: int = 0
     """How many clips or recordings it stands for that were done before."""
+    pictures: int = 0
+    """How many pictures were worked through for it. They count in `seconds` too."""
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,8 @@ class Runner:
 
     Args:
         title: The job's name in messages.
-        inputs: Videos, folders or frames stores. They name the job in the stores that it writes.
+        inputs: Videos, pictures, folders or frames stores. They name the job in its stores.
         options: How it runs.
-        exclude: A folder that is not searched, such as the output.
         sources: The recordings, if they are known. Otherwise `inputs` are searched for them.
 
     Attributes:
@@ -49,7 +48,7 @@ class Runner:
 
     Raises:
         UsageError: An input does not exist.
-        EngageError: An input holds no video, or two recordings have one id.
+        EngageError: An input holds no video or picture, or two recordings have one id.
     """
 
     def __init__(
@@ -57,14 +56,13 @@ class Runner:
         title: str,
         inputs: Paths,
         options: RunOptions,
-        exclude: Path | None = None,
         sources: list[Source] | None = None,
     ) -> None:
         self.title = title
         self.inputs = as_paths(inputs)
         self.options = options
         if sources is None:
-            sources = find_sources(self.inputs, options.reporter, exclude)
+            sources = find_sources(self.inputs, options.reporter)
         self._all_sources = [replace(source, fps=source.fps or options.fps) for source in sources]
         self.sources = [source for source in self._all_sources if options.holds(source.id)]
 
@@ -146,8 +144,9 @@ class Runner:
         from engage_cli.runtime.device import choose_device
 
         lengths = {source.id: stated_seconds(source) for source in self.sources}
+        pictures = {source.id for source in self.sources if source.is_picture}
         device = choose_device(self.options.device).type
-        self.options.reporter.note(f"{self.title}: {forecast(lengths, done, device)}")
+        self.options.reporter.note(f"{self.title}: {forecast(lengths, pictures, done, device)}")
 
     def report(self, items: Iterable[Item[T]], noun: str = "clip") -> Iterator[T]:
         """Show progress and problems, and pass the results on.

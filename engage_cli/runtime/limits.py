@@ -7,6 +7,8 @@ MIB = 2**20
 FPS = 1000
 FRAME_SIDE = 8192
 """In pixels."""
+PICTURE_SIDE = 2 * FRAME_SIDE
+"""Photographs are larger than frames of video."""
 RECORDING_HOURS = 48
 RECORDING_SECONDS = RECORDING_HOURS * 3600
 GAP_SECONDS = 3600

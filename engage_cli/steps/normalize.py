@@ -16,6 +16,7 @@ from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.wording import clock
 from engage_cli.steps.normalized_outputs import Output, open_output
 from engage_cli.steps.options import RunOptions
+from engage_cli.video.find import find_videos
 from engage_cli.video.recording import Recording
 from engage_cli.video.resample import Resampled
 
@@ -45,12 +46,16 @@ def normalize(
         EngageError: The output cannot be continued or written.
     """
     path = Path(output)
-    runner = Runner("normalize", inputs, options or RunOptions(), exclude=path)
+    options = options or RunOptions()
+    videos = find_videos(inputs, options.reporter, exclude=path)
+    runner = Runner("normalize", inputs, options, sources=videos)
     resolved = runner.settings(settings, "normalize")
     del resolved["window"]  # Recordings are copied whole.
     with open_output(runner, path, resolved) as copies:
 
         def plan(recording: Recording) -> list[Task[Item[ManifestLine]]]:
+            if recording.is_picture:
+                raise InputError(recording.path, "is a picture, which other commands take as it is")
             return [partial(_convert, recording, copies, resolved)]
 
         yield from runner.report(runner.work(plan, depth=NEVER_WAIT), "recording")

@@ -62,6 +62,8 @@ class SceneStep:
             Those frames. For an image model, their sides are whole numbers of cells.
         """
         parts = self.settings["frames"]
+        if clip.recording.is_picture and not self._is_video_model:
+            parts = 1
         middles = (np.arange(parts) + 0.5) * clip.length / parts
         view = clip.view(self.settings["size"], multiple=1 if self._is_video_model else CELL)
         return Sample(view, clip.nearest(middles))

@@ -32,6 +32,8 @@ _BLACK_RIM = 6
 _WHITE_RIM = 4
 
 _MOST_FPS = 30
+_PICTURE_FPS = 5
+"""The page takes a label only once its video has moved on from the first frame."""
 _LATE_SHARE = 0.25
 """A frame that comes this share of an interval late still takes its own place."""
 _SAME_SHAPE = 0.02
@@ -67,7 +69,7 @@ def make_preview(
         skipped_seconds = max(0.0, recording.seconds - PAPER_SECONDS) / 2
         seconds = min(seconds, PAPER_SECONDS)
 
-    rate = min(_MOST_FPS, max(1, round(recording.rate)))
+    rate = _PICTURE_FPS if recording.is_picture else min(_MOST_FPS, max(1, round(recording.rate)))
     moments = np.arange(max(1, round(seconds * rate))) / rate
     shown = shown_at(recording.timeline.times, start + moments + _LATE_SHARE / rate)
     view = _view(recording, header)

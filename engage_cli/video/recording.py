@@ -1,4 +1,4 @@
-"""An opened recording: a video file, the frames that `normalize` stored, or frames in memory."""
+"""An opened recording: a video, a picture, what `normalize` stored, or frames in memory."""
 
 import hashlib
 from collections.abc import Set
@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
-from engage_cli.formats.footage import with_fps
+from engage_cli.formats.footage import as_picture, with_fps
 from engage_cli.formats.masks import unpack_mask
 from engage_cli.formats.schema.header import Header, frame_size
 from engage_cli.formats.schema.origin import Origin
@@ -22,6 +22,7 @@ from engage_cli.video.decode import Decoded, read_frames
 from engage_cli.video.picture import Geometry, Size
 from engage_cli.video.scan import scan
 from engage_cli.video.source import Source
+from engage_cli.video.stills import PICTURE_SECONDS, picture_size, read_picture
 from engage_cli.video.timeline import Timeline, check_length, length_of, usual_rate
 
 _ARRAY_FORMAT = "rgb24"
@@ -56,6 +57,11 @@ class Recording:
     def path(self) -> Path:
         """What is read, which may be a normalised copy."""
         return self.source.path
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it is a picture file, of which no motion can be known."""
+        return self.source.is_picture
 
     @property
     def size(self) -> Size:
@@ -105,7 +111,7 @@ class Recording:
         Returns:
             Whether decoding can begin at most so long before the frame.
         """
-        if self.source.store or self.source.pictures:
+        if self.source.store or self.source.pictures or self.is_picture:
             return True
         stamps = self.timeline.stamps
         if stamps is None:
@@ -141,6 +147,9 @@ class Recording:
         elif self.source.pictures:
             for index in sorted(wanted):
                 yield index, _as_frame(self.source.pictures[index])
+        elif self.is_picture:
+            for index in wanted:
+                yield index, _as_frame(np.asarray(read_picture(self.path)))
         else:
             yield from read_frames(self.path, self.timeline, span, wanted)
 
@@ -155,12 +164,14 @@ def open_recording(source: Source) -> Recording:
         The recording. A normalised copy answers for its original.
 
     Raises:
-        InputError: It is no usable video, or is over a limit.
+        InputError: It is no usable video or picture, or is over a limit.
     """
     if source.origin:
         return _open_copy(source, source.origin)
     if source.pictures and source.fps:
-        return _open_pictures(source, source.fps)
+        return _open_frames(source, source.fps)
+    if source.is_picture:
+        return _open_picture(source)
     timeline = scan(source.path, source.fps)
     footage = digest(source.path)
     if timeline.given_fps:
@@ -181,6 +192,8 @@ def stated_seconds(source: Source) -> float:
     """
     if source.origin:
         return float(source.origin["original"]["seconds"])
+    if source.is_picture:
+        return PICTURE_SECONDS
     try:
         with open_video(source.path) as (container, _):
             stated = (container.duration or 0) / av.time_base
@@ -214,7 +227,14 @@ def _open_copy(source: Source, origin: Origin) -> Recording:
     )
 
 
-def _open_pictures(source: Source, fps: float) -> Recording:
+def _open_picture(source: Source) -> Recording:
+    """Read only the header. The pixels are decoded when they are wanted, and are not kept."""
+    rate = 1 / PICTURE_SECONDS
+    timeline = _array_timeline(1, rate, picture_size(source.path))
+    return _original(source, timeline, as_picture(digest(source.path)), PICTURE_SECONDS, rate)
+
+
+def _open_frames(source: Source, fps: float) -> Recording:
     height, width, _ = source.pictures[0].shape
     timeline = _array_timeline(len(source.pictures), fps, (width, height))
     if len(source.pictures) == 1:

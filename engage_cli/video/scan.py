@@ -100,6 +100,26 @@ def scan(path: Path, fps: float | None = None) -> Timeline:
     return Timeline(times, geometry, codec, stamps, np.array(survey.keys, np.int64), promised)
 
 
+def has_several_frames(path: Path) -> bool:
+    """Say whether a file is a video of more than one frame.
+
+    Args:
+        path: A local file, whatever its extension.
+
+    Returns:
+        Whether two frames of it can be decoded.
+    """
+    try:
+        return _count_frames(path, LEAST_FRAMES) == LEAST_FRAMES
+    except InputError:
+        return False
+
+
+def _count_frames(path: Path, most: int | None) -> int:
+    with open_video(path) as (container, stream):
+        return sum(1 for _ in islice(decode_all(container, stream), most))
+
+
 def _family(container: InputContainer) -> str:
     """FFmpeg names a format by a list, such as "matroska,webm". Give its first."""
     return container.format.name.split(",")[0]
@@ -114,9 +134,7 @@ def _first_frame(container: InputContainer, stream: VideoStream, path: Path) -> 
 def _counted_times(path: Path, fps: float | None) -> Floats:
     """Time a raw stream by the user's rate."""
     # Without a rate, two frames are enough to tell a stream from a single picture.
-    enough = None if fps else LEAST_FRAMES
-    with open_video(path) as (container, stream):
-        frames = sum(1 for _ in islice(decode_all(container, stream), enough))
+    frames = _count_frames(path, None if fps else LEAST_FRAMES)
     if fps is None and frames >= LEAST_FRAMES:
         raise InputError(
             path, "is a raw stream that states no frame rate. Give the camera's, as in --fps 25"

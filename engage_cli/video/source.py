@@ -25,3 +25,5 @@ class Source:
     """The user's word on its frame rate. It counts only if the file states none."""
     pictures: Sequence[Picture] = field(default=(), repr=False, compare=False)
     """Its frames, if they are in memory. `fps` then times them, and `path` is only a name."""
+    is_picture: bool = False
+    """The file is a picture, which is read as a clip of one frame."""

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from engage_cli.formats.features import Features, Readable, is_features, kinds_in, open_stores
 from engage_cli.formats.schema.settings import Settings
-from engage_cli.learning.picture_sets import ImageFolder, VideoClips, raw_kind
+from engage_cli.learning.picture_sets import ImageFolder, VideoClips
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.runtime.wording import some
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import FURTHER, settings_for
-from engage_cli.video.find import recorded_sources
+from engage_cli.video.find import gives_pictures, recorded_sources
 
 _RAW_KINDS = ("images", "video")
 """These are read from the user's own files, and not from a store."""
@@ -37,7 +37,7 @@ def kinds_given(paths: Paths) -> set[str]:
         The kinds of store, with "images" or "video" for the paths that are no features.
     """
     stored, raw = _split(as_paths(paths))
-    return {*kinds_in(stored), *(raw_kind(path) for path in raw)}
+    return {*kinds_in(stored), *("images" if gives_pictures(path) else "video" for path in raw)}
 
 
 def open_inputs(

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.labels import as_classes
 from engage_cli.formats.schema.values import Notes
 from engage_cli.formats.table import comparable
@@ -365,6 +366,8 @@ class Sitting:
 
     def _shown_window(self, offer: _Offer) -> ShownWindow:
         header = self.windows.headers[offer.key]
+        if is_picture(header):
+            return ShownWindow(name=offer.key, sound=False)
         times = f"{clock(header['start'])} to {clock(header['start'] + header['seconds'])}"
         return ShownWindow(name=f"{offer.key}, {times}", sound=offer.has_sound)
 

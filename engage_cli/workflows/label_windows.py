@@ -111,7 +111,7 @@ class Windows:
                 f"label: {seen.path} can only be read from its start, so {key} takes a while. "
                 "A copy from `engage normalize` is quicker."
             )
-        heard: Recording | None = seen
+        heard = None if seen.is_picture else seen
         if seen.source.origin:  # normalize keeps no sound, but it knows its original.
             try:
                 heard = self._open(original, header)

@@ -16,6 +16,7 @@ from engage_cli.formats.store import Entries
 from engage_cli.learning import students
 from engage_cli.learning.in_view import Sight
 from engage_cli.learning.model import load_model
+from engage_cli.learning.motionless import cannot_judge, misses_motion
 from engage_cli.learning.per_student import predict_clips
 from engage_cli.models.base import PICTURES
 from engage_cli.runtime.device import choose_device
@@ -31,6 +32,7 @@ _STORED_AT_ONCE = 128
 """Clips that are read from stores before the model runs."""
 _MADE_IN_ONE_PASS = {"tubes", "scene"}
 """A model of only these can predict while the video is read, with no store between."""
+_RAW = {"video", "images"}
 
 
 def predict(
@@ -50,7 +52,9 @@ def predict(
         unseen: The ids of clips that are known to show nothing.
 
     Yields:
-        A line for each clip. One that is frozen or has nobody in view has None as its label.
+        A line for each clip. One that is frozen or has nobody in view has None as its label. If
+        the model has learnt from motion, a picture is marked as unfamiliar, or with nothing else to
+        go by has no label.
 
     Raises:
         EngageError: The model cannot be read, or the inputs are not what it was trained on.
@@ -67,11 +71,13 @@ def predict(
     sight = Sight(() if "tubes" in description["inputs"] else paths)
 
     def is_unseen(header: Header) -> bool:
-        return header["clip"] in unseen or sight.shows_nothing(header)
+        if header["clip"] in unseen or cannot_judge(description, header):
+            return True
+        return sight.shows_nothing(header)
 
-    tally = _Tally()
+    tally = _Tally(description)
     with ExitStack() as stack:  # It keeps extracted pictures until the last one has been read.
-        if given_kinds == {"video"} and set(description["inputs"]) <= _MADE_IN_ONE_PASS:
+        if given_kinds <= _RAW and set(description["inputs"]) <= _MADE_IN_ONE_PASS:
             clips = _streamed(paths, description, str(model), options)
             at_once = 1
         else:
@@ -82,6 +88,8 @@ def predict(
             clips = (_with_tracks(entries, kept) for entries in clips)
         while batch := list(islice(clips, at_once)):
             for line in predict_clips(trained, reader, batch, options.reporter, is_unseen):
+                if line["label"] is not None and misses_motion(description, line):
+                    line["unfamiliar"] = True
                 tally.add(line)
                 yield line
     tally.report(options.reporter)
@@ -91,19 +99,39 @@ def predict(
 class _Tally:
     """Counts the clips whose predictions a user should not take at face value."""
 
+    model: ModelDescription
     labelled: int = 0
     unlabelled: int = 0
     unfamiliar: int = 0
+    unjudged_pictures: int = 0
+    doubtful_pictures: int = 0
 
     def add(self, line: PredictionsLine) -> None:
+        if cannot_judge(self.model, line):
+            self.unjudged_pictures += 1
+            return
         if line["label"] is None:
             self.unlabelled += 1
             return
         self.labelled += 1
-        if line["unfamiliar"]:
+        if misses_motion(self.model, line):
+            self.doubtful_pictures += 1
+        elif line["unfamiliar"]:
             self.unfamiliar += 1
 
     def report(self, reporter: Reporter) -> None:
+        if self.unjudged_pictures:
+            reporter.warn(
+                f"predict: no label for {count(self.unjudged_pictures, 'picture')}, since the "
+                "model reads only motion. Give video, or train with --streams scene."
+            )
+        if self.doubtful_pictures:
+            pictures = count(self.doubtful_pictures, "picture")
+            reporter.warn(
+                "predict: the model has learnt from motion, and reads a picture as a class that is "
+                f"perfectly still. Marked as unfamiliar: {pictures}. For pictures, train on "
+                "pictures, or with --streams scene."
+            )
         if self.unlabelled:
             reporter.note(
                 "predict: no label, since nobody is in view or the picture is frozen: "
@@ -128,18 +156,14 @@ def _with_tracks(entries: Entries, kept: Mapping[str, Collection[int]]) -> Entri
     return students.only(entries, kept.get(students.clip_header(entries)["clip"], ()))
 
 
-def _kinds_to_read(
-    model: ModelDescription, name: str, given_kinds: set[str]
-) -> tuple[list[str], Settings]:
+def _kinds_to_read(model: ModelDescription, given_kinds: set[str]) -> tuple[list[str], Settings]:
     """Give the kinds of input to open, and the settings that they must have been made with.
 
     A model of pictures takes images in the place of crops or video, and crops in the place of
     images. Its settings say nothing of those.
     """
     kinds = list(model["inputs"])
-    if "images" in given_kinds:
-        if len(kinds) != 1 or kinds[0] not in PICTURES:
-            raise UsageError(f"{name} does not read images. Give video, or features.")
+    if "images" in given_kinds and len(kinds) == 1 and kinds[0] in PICTURES:
         return ["images"], {}
     if kinds == ["images"]:
         return ["crops"], {}
@@ -155,7 +179,7 @@ def _open(
     stack: ExitStack,
 ) -> Features:
     """Open what the model reads. Features of video are first extracted, to last as `stack` does."""
-    kinds, settings = _kinds_to_read(model, name, given_kinds)
+    kinds, settings = _kinds_to_read(model, given_kinds)
     if kinds not in (["images"], ["video"]) and not are_features(paths):
         extracted = features_of(paths, *extraction_for(model, name), options)
         paths = as_paths(stack.enter_context(extracted))

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from engage_cli.formats.features import Features
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.header import ClipHeader
 from engage_cli.learning.dataset import Dataset
 from engage_cli.learning.examples import Example, make_examples
 from engage_cli.learning.fit import Method, Task
 from engage_cli.learning.in_view import Sight
+from engage_cli.learning.motionless import reads_motion
 from engage_cli.learning.reading import Reader
 from engage_cli.learning.study import Study
 from engage_cli.models import architecture
@@ -121,6 +123,12 @@ def read_study(
             f"{method.arch} looks at one student, so it takes the most prominent one of "
             f"{count(len(crowded), 'clip')} with several: {some(crowded, 3)}. "
             "Labels may name a track."
+        )
+    pictures = [header["clip"] for header in study.headers if is_picture(header)]
+    if 0 < len(pictures) < len(study.headers) and reads_motion(features.kinds, features.settings):
+        options.reporter.warn(
+            f"{method.arch} reads motion, and takes the pictures among the clips as perfectly "
+            f"still ({len(pictures)}): {some(pictures, 3)}. Train on pictures and on video apart."
         )
     return load_examples(features, study.headers, reader, options), reader
 

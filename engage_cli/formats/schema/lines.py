@@ -185,7 +185,7 @@ class TimelineLine(Line, Measures, Level):
     """How many lines the recording has, so that a reader can tell a part from the whole."""
     people: NotRequired[Number | None]
     camera: NotRequired[str | None]
-    """still, moving, cut or frozen."""
+    """still, moving, cut or frozen. None for a picture."""
     measured: NotRequired[Number | None]
     scale: NotRequired[Scale]
     gate: NotRequired[Gate | None]

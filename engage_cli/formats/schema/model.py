@@ -27,6 +27,8 @@ class Training(TypedDict):
     clips: int
     seconds: float
     """The median length of a training clip."""
+    pictures: NotRequired[bool]
+    """Whether every training clip was a picture's features, and so showed no motion."""
     groups: int
     preset: str
     validated_by_group: bool

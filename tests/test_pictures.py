@@ -1,0 +1,203 @@
+"""A picture is a clip of one frame. Synthetic pictures, and stand-in networks."""
+
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fakes import SMALL, assert_same, blocks, contents, photo, texture
+from PIL import Image, ImageFile, ImageOps
+
+import engage_cli
+from engage_cli.runtime.reporter import Reporter
+from engage_cli.video.find import find_sources, gives_pictures
+from engage_cli.video.recording import open_recording
+from engage_cli.video.stills import picture_size, read_picture
+
+MOTION = ("movement", "stillness", "synchrony", "away")
+
+
+@pytest.fixture(autouse=True)
+def one_frame_confirms(monkeypatch):
+    from engage_cli.steps.settings import PRESETS
+
+    monkeypatch.setitem(PRESETS["default"]["track"], "n_init", 1)
+
+
+def album():
+    photo("album/a.png")
+    photo("album/day 2/b.JPG", people=(4, 34, 64), seed=1)
+    photo("album/empty.webp", people=(), seed=2)
+    return "album"
+
+
+def ids(*paths):
+    return [source.id for source in find_sources(paths, Reporter(quiet=True))]
+
+
+def test_the_pipe_agrees_with_extract(engage, quick):
+    engage("detect", album(), "-o", "d.jsonl")
+    tracks = engage("track", "d.jsonl").lines
+    assert {line["clip"]: len(line["tracks"]) for line in tracks} == {
+        "a": 2,
+        "day 2/b": 3,
+        "empty": 0,
+    }
+    engage("track", "d.jsonl", "-o", "t.jsonl")
+    engage("flow", "album", "-o", "flow.zarr")
+    engage("tubes", "t.jsonl", "--flow", "flow.zarr", "-o", "tubes.zarr")
+    engage("embed-scene", "album", "-o", "scene.zarr")
+    engage("crops", "t.jsonl", "-o", "crops.zarr")
+    assert "3 pictures" in engage("extract", "album", "-o", "f", "--with", "crops").err
+    assert list(map(json.loads, Path("f/tracks.jsonl").read_text().splitlines())) == tracks
+    for store in ("tubes.zarr", "scene.zarr", "crops.zarr"):
+        assert_same(contents(f"f/{store}"), contents(store))
+    assert contents("f/crops.zarr")["day 2/b"].shape == (3, 1, 224, 224, 3)
+    assert "3 already done" in engage("extract", "album", "-o", "f").err
+
+
+def test_people_are_counted_and_motion_is_unknown(engage, quick):
+    said = engage("measure", album())
+    assert [line["people"] for line in said.lines] == [2, 3, 0]
+    assert "too few" not in said.err
+    for line in said.lines:
+        assert line["camera"] is None
+        for record in (line, *line["tracks"]):
+            assert [record[name] for name in MOTION] == [None] * 4
+    assert engage_cli.measure("album", quiet=True) == said.lines
+
+
+@pytest.mark.parametrize("extension", ["png", "jpg", "tif", "webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_exif_orientation(tmp_path, extension, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = tmp_path / f"p.{extension}"
+    Image.fromarray(texture()).save(path, exif=exif)
+    with path.open("rb") as file:
+        wanted = ImageOps.exif_transpose(Image.open(file))
+    assert picture_size(path) == wanted.size == ((64, 96) if orientation > 4 else (96, 64))
+    np.testing.assert_array_equal(read_picture(path), wanted)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [("L", "p.jpg"), ("LA", "p.png"), ("P", "p.png"), ("RGBA", "p.png"), ("CMYK", "p.jpg"),
+     ("I;16", "p.png"), ("I;16", "p.tif"), ("RGB", "p.bmp")],
+)  # fmt: skip
+def test_every_kind_of_pixel(tmp_path, mode, name):
+    grey = texture()[..., 0]
+    if mode == "I;16":
+        image = Image.fromarray(grey.astype(np.uint16) * 257)
+    else:
+        image = Image.fromarray(grey).convert(mode)
+    image.save(tmp_path / name, **({"transparency": bytes(range(256))} if mode == "P" else {}))
+    found = np.asarray(read_picture(tmp_path / name))
+    assert found.shape == (64, 96, 3)
+    assert np.abs(found.astype(int) - grey[..., None]).mean() < 3
+
+
+def png_header(width, height):
+    """Only a header, so that decoding it would fail with another message."""
+
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = chunk(b"IHDR" + struct.pack(">II5B", width, height, 8, 0, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT")
+
+
+def test_bad_pictures_are_named_and_the_others_are_done(engage, quick):
+    whole = photo("bad/good.jpg").read_bytes()
+    Path("bad/cut.jpg").write_bytes(whole[: len(whole) // 2])
+    Path("bad/text.png").write_text("no picture")
+    Path("bad/wide.png").write_bytes(png_header(16385, 8))
+    Path("bad/vast.png").write_bytes(png_header(16000, 16000))
+    said = engage("extract", "bad", "-o", "f", status=3).err
+    assert "cut.jpg: is not a whole picture" in said and "text.png: is not a picture" in said
+    assert "wide.png: is over the limit" in said and "vast.png: is over the limit" in said
+    assert [line["clip"] for line in engage("measure", "f").lines] == ["good"]
+
+
+def test_a_picture_is_decoded_once_and_not_when_it_is_opened(engage, quick, monkeypatch):
+    photo("p.png")
+    decoded = []
+    prepare = ImageFile.ImageFile.load_prepare
+    monkeypatch.setattr(
+        ImageFile.ImageFile, "load_prepare", lambda image: (decoded.append(1), prepare(image))
+    )
+    assert open_recording(find_sources("p.png", Reporter())[0]).size == (96, 64)
+    assert not decoded
+    engage("extract", "p.png", "-o", "f")
+    assert len(decoded) == 1
+
+
+def test_a_folder_with_video_gives_only_that(engage, quick):
+    blocks("album/deep/lesson.mp4")
+    said = engage("detect", album())
+    assert [line["clip"] for line in said.lines] == ["deep/lesson"]
+    assert said.err.count("pictures are passed over: 3") == 1
+    assert ids("album", "album/a.png") == ["deep/lesson", "a"]
+    assert not gives_pictures(Path("album")) and gives_pictures(Path("album/day 2"))
+
+
+def test_a_picture_under_any_name_but_no_stream_of_them(engage):
+    single = photo("p.jpg").read_bytes()
+    Path("single.jfif").write_bytes(single)
+    Path("stream.dat").write_bytes(single * 3)
+    Path("single.mjpeg").write_bytes(single)
+    assert gives_pictures(Path("single.jfif")) and not gives_pictures(Path("stream.dat"))
+    assert "only one frame" in engage("flow", "single.mjpeg", "-o", "f.zarr", status=3).err
+
+
+def test_normalize_copies_no_picture(engage):
+    assert "holds no video files," in engage("normalize", album(), "-o", "n", status=1).err
+    assert "is a picture" in engage("normalize", "album/a.png", "-o", "n", status=3).err
+
+
+def dim_and_lit(make, extension):
+    for n in range(12):
+        make(f"set/{('dim', 'lit')[n % 2]}/{n}.{extension}", seed=n, light=0.85 + 0.15 * (n % 2))
+    return "set"
+
+
+def test_a_model_of_motion_never_takes_a_picture_as_still_unsaid(engage, quick):
+    engage("extract", dim_and_lit(blocks, "mp4"), "-o", "f", *SMALL)
+    for streams in ("both", "motion", "scene"):
+        engage("train", "f", "--streams", streams, "--epochs", 2, "-o", streams)
+    photo("p.png", seed=1)
+
+    both = engage("predict", "both", "p.png")
+    assert both.lines[0]["label"] and both.lines[0]["unfamiliar"] and "perfectly still" in both.err
+    motion = engage("predict", "motion", "p.png")
+    assert motion.lines[0]["label"] is None and "only motion" in motion.err
+    scene = engage("predict", "scene", "p.png")
+    assert scene.lines[0]["label"] and "motion" not in scene.err
+    (line,) = engage_cli.run("p.png", "out", model="both", quiet=True)
+    assert line["unfamiliar"] and line["label"] == both.lines[0]["label"]
+
+    photo("more/lit/p.png", seed=20)
+    engage("extract", "more", "-o", "f", *SMALL)
+    assert "perfectly still (1): lit/p" in engage("train", "f", "--epochs", 2, "-o", "m").err
+
+
+def test_a_model_of_pictures_misses_no_motion(engage, quick):
+    engage("extract", dim_and_lit(photo, "png"), "-o", "f")
+    engage("train", "f", "-o", "m")
+    said = engage("predict", "m", "set")
+    assert [line["label"] for line in said.lines] == ["dim"] * 6 + ["lit"] * 6
+    assert "still" not in said.err
+
+
+def test_a_rater_labels_a_student_in_a_picture(engage, quick):
+    from engage_cli.workflows.label import Plan, Sitting
+
+    engage("extract", photo("p.png"), "-o", "f")
+    for inputs, table, tracks in (("p.png", "whole.csv", False), ("f", "tracks.csv", True)):
+        sitting = Sitting(inputs, table, Plan("x", tracks=tracks))
+        assert sitting.video(0)[4:8] == b"ftyp" and sitting.label(0, "high")
+        assert "1 label" in sitting.summary()
+        sitting.close()
