@@ -1,10 +1,9 @@
-"""How right the tracker and the default flow are. The tests hold these figures to their targets.
+"""How right the default flow is. The tests hold these figures to their targets.
 
 python benchmarks/quality.py
 """
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,31 +18,6 @@ from engage_cli.runtime.reporter import Reporter
 from engage_cli.steps.flow import flow
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import PRESETS
-from engage_cli.steps.track import track_mot
-from engage_cli.tracking.boxes import overlaps
-
-
-def tracking(data, preset="default"):
-    """Give HOTA and IDF1 on TUD-Campus, by TrackEval."""
-    from trackeval.metrics import HOTA, Identity
-
-    folder = data / "mot/TUD-Campus"
-    rows = list(track_mot(folder / "det.txt", 25, {"preset": preset}))
-    sides = {
-        "gt": np.loadtxt(folder / "gt.txt", delimiter=","),
-        "tracker": np.loadtxt(rows, delimiter=","),
-    }
-    frames, boxes = np.unique(sides["gt"][:, 0]), []
-    sequence = {"num_timesteps": len(frames)}
-    for name, table in sides.items():
-        ids = np.unique(table[:, 1], return_inverse=True)[1]
-        corners = np.c_[table[:, 2:4], table[:, 2:4] + table[:, 4:6]]
-        sequence[f"{name}_ids"] = [ids[table[:, 0] == frame] for frame in frames]
-        sequence.update({f"num_{name}_ids": ids.max() + 1, f"num_{name}_dets": len(table)})
-        boxes.append([corners[table[:, 0] == frame] for frame in frames])
-    sequence["similarity_scores"] = list(map(overlaps, *boxes))
-    identity = Identity({"PRINT_CONFIG": False}).eval_sequence(sequence)
-    return HOTA().eval_sequence(sequence)["HOTA"].mean(), identity["IDF1"]
 
 
 def end_point_error(data):
@@ -93,14 +67,8 @@ def rate_difference(data, folder=None):
 
 if __name__ == "__main__":
     data = shared_data()
-    for preset in PRESETS:
-        print("TUD-Campus, {}: HOTA {:.3f}, IDF1 {:.3f}".format(preset, *tracking(data, preset)))
     print(f"RubberWhale: end-point error {end_point_error(data):.3f}")
     for pixels in (1, 4, 16):
         errors = mean_motion_errors(data, pixels)
         print(f"Moved by {pixels} px: error {errors.mean():.1%}, worst person {errors.max():.1%}")
-    began = time.perf_counter()
-    for _ in range(20):
-        list(track_mot(data / "mot/TUD-Campus/det.txt"))
-    print(f"track: {20 * 71 / (time.perf_counter() - began):.0f} frames a second, with parsing")
     print(f"15 against 30 fps: tokens differ by {rate_difference(data):.1%}")

@@ -1,11 +1,13 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-import quality
+import tracking
 from fakes import header, make_line
 
-from engage_cli.steps.track import track
+from engage_cli.steps.in_memory import track_boxes
+from engage_cli.steps.track import track, track_mot
 
 RED, BLUE = [1, 0, 0], [0, 0, 1]
 
@@ -33,9 +35,74 @@ def tracks(*lines, **settings):
     return [result["tracks"] for result in track(lines, {"track": settings})]
 
 
+def ids(lefts, fps, preset="default", **settings):
+    """Track synthetic 60x120 boxes, given by each frame's left edges, with no appearance."""
+    boxes = [np.reshape([[x, 100, x + 60, 220] for x in frame], (-1, 4)) for frame in lefts]
+    found = track_boxes(boxes, fps=fps, settings={"preset": preset, "track": settings})
+    return [frame.tolist() for frame in found.ids]
+
+
 def test_tud_campus_reaches_the_best_stock_tracker(data):
-    hota, idf1 = quality.tracking(data)
+    detections, truth = (
+        tracking.read_rows(data / f"mot/TUD-Campus/{name}.txt") for name in ("det", "gt")
+    )
+    found = tracking.engage_tracks(tracking.Sequence(detections, truth, 25))
+    hota, idf1 = tracking.score(found, truth)
     assert hota >= 0.49 and idf1 >= 0.68
+
+
+def test_the_paper_tracks_tud_campus_as_it_always_has(data):
+    rows = track_mot(data / "mot/TUD-Campus/det.txt", 25, {"preset": "paper"})
+    assert hashlib.sha256("".join(rows).encode()).hexdigest().startswith("20d8697222de057b")
+
+
+def test_the_benchmark_counts_neither_ignored_people_nor_distractors():
+    walker, sitter = [1, 1, 0, 0, 60, 120], [1, 2, 300, 0, 60, 120]
+    truth = np.array([[*walker, 1, 1, 1], [*sitter, 0, 7, 1]], float)
+    for found in ([walker], [walker, sitter]):
+        assert tracking.score(np.array(found, float), truth) == pytest.approx((1, 1))
+    stray = [1, 3, 600, 0, 60, 120]
+    assert tracking.score(np.array([walker, stray], float), truth)[1] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("seen_frames", "settings", "is_kept"),
+    [(3, {}, False), (6, {}, True), (3, {"n_init": 3}, True), (3, {"preset": "paper"}, True)],
+)
+def test_a_flicker_is_soon_forgotten(seen_frames, settings, is_kept):
+    found = ids([[50]] * seen_frames + [[]] * 25 + [[50]] * 3, 25, **settings)
+    assert found[-1] == [1 if is_kept else 2]
+
+
+def test_a_flicker_does_not_take_the_box_of_an_older_track():
+    found = ids([[50]] * 25 + [[50, 65]] * 3 + [[65]], 25)
+    assert found[-2:] == [[1, 2], [1]]
+
+
+def test_a_long_lost_track_does_not_take_the_box_of_a_passer_by():
+    found = ids([[100, 130]] * 3 + [[130]] * 3 + [[105]], 1)
+    assert found[-2:] == [[2], [2]]
+
+
+def test_a_hidden_walker_is_expected_further_on():
+    found = ids([[60 * second] * (not 5 < second < 8) for second in range(10)], 1)
+    assert found[5] == found[-1] == [1]
+
+
+def test_a_hidden_pupil_who_was_leaning_is_expected_in_the_seat():
+    found = ids([[100]] * 5 + [[110]] + [[]] * 8 + [[100]] * 2, 1)
+    assert found[0] == found[-1] == [1]
+
+
+@pytest.mark.parametrize(("others", "camera_speed"), [(3, 4), (2, 0)])
+def test_a_hidden_person_moves_with_the_camera_but_not_with_a_pair(others, camera_speed):
+    def lefts(frame):
+        moving_frames = max(frame - 25, 0)
+        hidden = [50 + camera_speed * moving_frames] * (not 25 <= frame < 75)
+        return hidden + [400 + 200 * n + (camera_speed or 4) * moving_frames for n in range(others)]
+
+    found = ids(map(lefts, range(80)), 25)
+    assert found[-1] == found[0]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

@@ -58,7 +58,7 @@ class FeaturePass:
             self.steps.append(SceneStep(settings["scene"], device))
         self.settings = with_steps(settings, self.steps)
         self.given: dict[str, list[DetectionsLine]] = {}
-        self._tracker = LineTracker(settings["track"])
+        self._tracker = LineTracker(settings["track"], settings["preset"])
 
     def finish(self, clip: Clip, results: StepResults) -> ClipFeatures:
         """Replay what `given` has for a clip, so that ids carry on, and then give its features.

@@ -149,7 +149,8 @@ def track_boxes(
             range.
     """
     fps = checked_fps(fps)
-    tracker = DeepSort(resolve(settings, "track")["track"])
+    resolved = resolve(settings, "track")
+    tracker = DeepSort(resolved["track"], resolved["preset"])
     frame_boxes = [
         _checked_boxes(given, f"boxes[{number}]")
         for number, given in enumerate(_by_frame(boxes, "boxes"))

@@ -6,7 +6,7 @@ from engage_cli.formats import mot
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.header import is_next_window
 from engage_cli.formats.schema.lines import DetectionsLine, TracksLine
-from engage_cli.formats.schema.settings import GivenSettings, TrackSettings
+from engage_cli.formats.schema.settings import GivenSettings, Preset, TrackSettings
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import InputError
 from engage_cli.runtime.files import StrPath
@@ -24,11 +24,13 @@ class LineTracker:
 
     Args:
         settings: The resolved settings of `track`.
+        preset: The one that they were resolved from.
     """
 
-    def __init__(self, settings: TrackSettings) -> None:
+    def __init__(self, settings: TrackSettings, preset: Preset) -> None:
         self.settings = settings
-        self._tracker = DeepSort(settings)
+        self._preset = preset
+        self._tracker = DeepSort(settings, preset)
         self._previous: DetectionsLine | None = None
         self._offset = 0.0
         """The time on the tracker's clock at which the present line starts, in seconds."""
@@ -48,7 +50,7 @@ class LineTracker:
         if self._previous and _continues(self._previous, line):
             self._offset += _played_seconds(self._previous)
         else:
-            self._tracker = DeepSort(self.settings)
+            self._tracker = DeepSort(self.settings, self._preset)
             self._offset = 0.0
         self._previous = line
         followed = follow(self._tracker, line["frames"], self._offset)
@@ -100,7 +102,8 @@ def track(
             continue
         preset = line["settings"].get("preset", "default")
         if tracker is None or preset != tracker_preset:
-            tracker = LineTracker(resolve(settings, "track", preset=preset)["track"])
+            resolved = resolve(settings, "track", preset=preset)
+            tracker = LineTracker(resolved["track"], resolved["preset"])
             tracker_preset = preset
         with options.reporter.catching():
             yield tracker(line)
@@ -124,6 +127,7 @@ def track_mot(
         EngageError: The file is malformed.
     """
     limits.check_fps(fps)
-    tracker = DeepSort(resolve(settings, "track")["track"])
+    resolved = resolve(settings, "track")
+    tracker = DeepSort(resolved["track"], resolved["preset"])
     followed = follow(tracker, mot.read_detections(source, fps))
     yield from mot.track_rows(followed["tracks"], fps)

@@ -2,20 +2,29 @@
 
 This file has the life of a track. `kalman.py` says where it is expected, and `matching.py` which
 detection continues it.
+
+The paper preset's results are fixed. The default differs from it in four ways: a flicker is soon
+forgotten, fresh tracks choose before long-lost ones, tracks follow the camera, and a hidden walker
+keeps going while anyone else stays put.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from engage_cli.formats.schema.settings import TrackSettings
+from engage_cli.formats.schema.settings import Preset, TrackSettings
 from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.tracking.boxes import SLACK_SECONDS, overlaps
-from engage_cli.tracking.kalman import GATE, BoxFilter, centred
+from engage_cli.tracking.kalman import DEFAULT_MOTION, GATE, PAPER_MOTION, BoxFilter, centred
 from engage_cli.tracking.matching import Candidates, Pairs, match
 
 _GALLERY_SIZE = 30
 """How many of its latest appearance vectors a track keeps."""
+_FLICKER_SECONDS = 0.2
+"""At the rate of video, `n_init` frames pass in a blink, and false boxes often last that long. A
+track that has lasted less than this has its id, but chooses after the others."""
+_FLICKER_MAX_AGE = 0.1
+"""In seconds: how long such a track outlives its last detection."""
 # These two only keep a division from being by zero.
 _LEAST_NORM = 1e-12
 _LEAST_COSINE_GATE = 1e-9
@@ -40,13 +49,18 @@ class DeepSort:
 
     Args:
         settings: The `track` step's.
+        preset: The one that they were resolved from.
     """
 
-    def __init__(self, settings: TrackSettings) -> None:
+    def __init__(self, settings: TrackSettings, preset: Preset = "default") -> None:
         self.settings = settings
+        self._is_paper = preset == "paper"
+        # Without `confirm_after` the caller counts detections, and time establishes nothing.
+        wait = None if self._is_paper else settings["confirm_after"]
+        self._flicker_seconds = min(_FLICKER_SECONDS, wait or 0.0)
         self._tracks: list[LiveTrack] = []
         """In the order of the filter's rows."""
-        self._filter = BoxFilter()
+        self._filter = BoxFilter(PAPER_MOTION if self._is_paper else DEFAULT_MOTION)
         self._now = 0.0
         self._last_id = 0
 
@@ -70,6 +84,7 @@ class DeepSort:
         if self._tracks:
             self._filter.predict(time - previous_time)
         if not len(boxes):
+            self._halt_unseen([])
             return []
 
         measured = centred(boxes)
@@ -79,7 +94,10 @@ class DeepSort:
             appearances = appearances / np.maximum(norms, _LEAST_NORM)
 
         matches = self._match(boxes, measured, strong, appearances, previous_time)
+        self._halt_unseen(list(matches))
         if matches:
+            if not self._is_paper:
+                self._follow_camera(matches, measured, previous_time)
             rows, detections = np.array([list(matches), list(matches.values())])
             self._filter.update(rows, measured.take(detections, 0))
         self._start_tracks(matches, measured, strong)
@@ -95,17 +113,47 @@ class DeepSort:
         return sightings
 
     def _drop_lost_tracks(self, previous_time: float) -> None:
-        """A tentative track ends at its first miss, and a confirmed one after `max_age`."""
         # A track seen in the frame before is kept however slowly the detector runs.
-        oldest = min(previous_time, self._now - self.settings["max_age"] - SLACK_SECONDS)
         rows = [
             row
             for row, track in enumerate(self._tracks)
-            if track.last_seen >= (previous_time if track.id is None else oldest)
+            if track.last_seen >= previous_time or self._is_awaited(track)
         ]
         if len(rows) < len(self._tracks):
             self._tracks = [self._tracks[row] for row in rows]
             self._filter.keep(rows)
+
+    def _is_awaited(self, track: LiveTrack) -> bool:
+        """A tentative track ends at its first miss, a flicker soon, and others after `max_age`."""
+        if track.id is None:
+            return False
+        max_age = self.settings["max_age"]
+        if not self._is_established(track):
+            max_age = min(max_age, _FLICKER_MAX_AGE)
+        return track.last_seen >= self._now - max_age - SLACK_SECONDS
+
+    def _is_established(self, track: LiveTrack) -> bool:
+        lasted = track.last_seen - track.first_seen
+        return track.id is not None and lasted >= self._flicker_seconds - SLACK_SECONDS
+
+    def _follow_camera(
+        self, matches: dict[int, int], measured: Floats, previous_time: float
+    ) -> None:
+        """Read the camera's shift from the tracks whose place is best known."""
+        rows = [
+            row
+            for row in matches
+            if self._tracks[row].last_seen >= previous_time
+            and self._is_established(self._tracks[row])
+        ]
+        detections = [matches[row] for row in rows]
+        self._filter.follow_camera(np.array(rows, int), measured.take(detections, 0))
+
+    def _halt_unseen(self, seen_rows: list[int]) -> None:
+        if not self._is_paper and len(seen_rows) < len(self._tracks):
+            unseen = np.ones(len(self._tracks), bool)
+            unseen[seen_rows] = False
+            self._filter.halt(unseen)
 
     def _match(
         self,
@@ -126,10 +174,12 @@ class DeepSort:
         )
         candidates = Candidates(
             last_seen=np.array([track.last_seen for track in self._tracks])[:, None],
-            confirmed=np.array([track.id is not None for track in self._tracks])[:, None],
+            established=np.array([self._is_established(track) for track in self._tracks])[:, None],
             has_appearance=has_appearance,
         )
-        return match(pairs, candidates, strong, self._now, previous_time)
+        return match(
+            pairs, candidates, strong, self._now, previous_time, fresh_first=not self._is_paper
+        )
 
     def _cosine_distances(
         self, appearances: Floats | None, detection_count: int

@@ -2,33 +2,57 @@
 
 Here a box is its centre, width and height. The four are independent, so each has a 2x2 covariance
 and no matrix is inverted. Noise scales with the box's height, as in Deep SORT. Unlike there,
-velocity fades: the same settings then serve one detection a second and thirty, and a hidden
-pupil's box stays near the seat.
+velocity fades, so that the same settings serve one detection a second and thirty.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.runtime.arrays import Floats, Indices
+from engage_cli.runtime.arrays import Floats, Indices, Mask
 
 GATE = 13.28
 """The 99% quantile of chi-square with four degrees of freedom."""
 
-_FADE_SECONDS = 3.0
-"""The time in which a velocity falls to 1/e of itself."""
 _LEAST_SIDE = 1.0
 """In pixels. A predicted box may shrink to nothing."""
+_WALKING_SPEED = 0.2
+"""In box heights a second. Anything slower is taken for fidgeting, or the detector's jitter."""
+_LEAST_WITNESSES = 3
+"""Fewer boxes than this that move alike are people who walk together, not the camera."""
+_DISSENTING_SHARE = 0.25
+"""Less than this share of the boxes may go against a shift of the camera."""
 
 # Variances in box heights squared, for centre x, centre y, width and height.
 _MEASUREMENT = np.array([0.05, 0.05, 0.08, 0.08]) ** 2
 _DRIFT = np.array([0.04, 0.04, 0.06, 0.06]) ** 2
-_ACCELERATION = np.array([0.3, 0.15, 0.05, 0.05]) ** 2
-_FIRST_SPEED = np.array([0.6, 0.2, 0.1, 0.1]) ** 2
 
 # The layers of the state. They share one array, so that one call adds or drops a track.
 _LAYERS = 5
 _POSITION, _VELOCITY, _POSITION_VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE = range(_LAYERS)
+
+
+class Motion(NamedTuple):
+    """How people are expected to move. The arrays are variances, like those above."""
+
+    fade_seconds: float
+    """The time in which a velocity falls to 1/e of itself."""
+    acceleration: Floats
+    first_speed: Floats
+
+
+DEFAULT_MOTION = Motion(
+    fade_seconds=10.0,
+    acceleration=np.array([0.3, 0.05, 0.05, 0.05]) ** 2,
+    first_speed=np.array([1.0, 0.2, 0.1, 0.1]) ** 2,
+)
+"""A walker keeps their pace. It takes `BoxFilter.halt` to keep a hidden pupil's box in its seat."""
+PAPER_MOTION = Motion(
+    fade_seconds=3.0,
+    acceleration=np.array([0.3, 0.15, 0.05, 0.05]) ** 2,
+    first_speed=np.array([0.6, 0.2, 0.1, 0.1]) ** 2,
+)
 
 
 def centred(boxes: Floats) -> Floats:
@@ -48,9 +72,14 @@ def _squared_heights(position: Floats) -> Floats:
 
 
 class BoxFilter:
-    """Where each track's box is expected, and how surely. A track is known by its row."""
+    """Where each track's box is expected, and how surely. A track is known by its row.
 
-    def __init__(self) -> None:
+    Args:
+        motion: How people are expected to move.
+    """
+
+    def __init__(self, motion: Motion) -> None:
+        self._motion = motion
         self._state = np.empty((_LAYERS, 0, 4))
 
     def add(self, measured: Floats) -> None:
@@ -63,7 +92,7 @@ class BoxFilter:
         new = np.zeros((_LAYERS, *measured.shape))
         new[_POSITION] = measured
         new[_POSITION_VARIANCE] = _MEASUREMENT * scale
-        new[_VELOCITY_VARIANCE] = _FIRST_SPEED * scale
+        new[_VELOCITY_VARIANCE] = self._motion.first_speed * scale
         self._state = np.concatenate([self._state, new], 1)
 
     def keep(self, rows: list[int]) -> None:
@@ -82,10 +111,10 @@ class BoxFilter:
         """
         position, velocity, position_variance, covariance, velocity_variance = self._state
         scale = _squared_heights(position)
-        noise = _ACCELERATION * scale
+        noise = self._motion.acceleration * scale
 
         # The exact solution for a velocity that fades (an integrated Ornstein-Uhlenbeck process).
-        fade = _FADE_SECONDS
+        fade = self._motion.fade_seconds
         remaining = math.exp(-seconds / fade)
         reach = fade * (1 - remaining)  # The distance that a velocity of 1 covers as it fades.
         settled = fade / 2 * (1 - remaining * remaining)
@@ -100,6 +129,34 @@ class BoxFilter:
             remaining * (covariance + reach * velocity_variance) + reach * reach / 2 * noise
         )
         velocity_variance[:] = remaining * remaining * velocity_variance + settled * noise
+
+    def halt(self, unseen: Mask) -> None:
+        """Stop the unseen tracks that were not walking, or their jitter would carry them away.
+
+        Args:
+            unseen: (tracks,): those without a detection in this frame.
+        """
+        velocity = self._state[_VELOCITY]
+        squared_speed = np.square(velocity[:, :2]).sum(1)
+        slow = squared_speed < _WALKING_SPEED**2 * _squared_heights(self._state[_POSITION])[:, 0]
+        velocity[unseen & slow] = 0
+
+    def follow_camera(self, rows: Indices, measured: Floats) -> None:
+        """Move every track, the unseen too, by the shift that nearly all of the seen ones share.
+
+        It is the least shift that they agree on, so people who stay put keep it at zero.
+
+        Args:
+            rows: Tracks that were seen in this frame and the one before.
+            measured: (rows, 4), from `centred`.
+        """
+        if len(rows) < _LEAST_WITNESSES:
+            return
+        centres = self._state[_POSITION, :, :2]
+        shifts = np.sort(measured[:, :2] - centres.take(rows, 0), 0)
+        dissenters = math.ceil(_DISSENTING_SHARE * len(rows)) - 1
+        least, most = shifts[dissenters], shifts[-1 - dissenters]
+        centres += np.maximum(least, 0) + np.minimum(most, 0)
 
     def boxes(self) -> Floats:
         """Give the expected boxes.

@@ -43,12 +43,19 @@ class Candidates(NamedTuple):
 
     last_seen: Floats
     """In seconds."""
-    confirmed: Mask
+    established: Mask
+    """Those that are confirmed, and have lasted longer than a flicker."""
     has_appearance: Mask
 
 
 def match(
-    pairs: Pairs, tracks: Candidates, strong: Mask, now: float, previous_time: float
+    pairs: Pairs,
+    tracks: Candidates,
+    strong: Mask,
+    now: float,
+    previous_time: float,
+    *,
+    fresh_first: bool,
 ) -> dict[int, int]:
     """Pair tracks with detections in five passes, from the surest pairs to the least sure.
 
@@ -61,6 +68,8 @@ def match(
         strong: (detections,): those whose score could start a track.
         now: The time of this frame, in seconds.
         previous_time: The time of the frame before.
+        fresh_first: Whether long-lost tracks get only the boxes that fresh ones leave in the first
+            two passes. If not, one of them may take the box of someone who walks over its place.
 
     Returns:
         For the row of each matched track, the index of its detection.
@@ -73,17 +82,20 @@ def match(
     fresh = just_seen | (tracks.last_seen >= now - _FRESH_SECONDS)
     appearance_gate = np.where(fresh, _FRESH_APPEARANCE_GATE, _STALE_APPEARANCE_GATE)
     within_gates = (motion < 1) & (appearance <= appearance_gate)
-    sure = within_gates & tracks.confirmed & strong
+    sure = within_gates & tracks.established & strong
+    leading = sure & fresh if fresh_first else sure
 
-    # Pass 1, stayed put: confirmed tracks whose box is where it was.
-    assignment.assign_latest_first(sure & (overlap >= _STAYED_PUT_OVERLAP), tracks.last_seen)
+    # Pass 1, stayed put: established tracks whose box is where it was.
+    assignment.assign_latest_first(leading & (overlap >= _STAYED_PUT_OVERLAP), tracks.last_seen)
 
-    # Pass 2, moved a little: confirmed tracks that still overlap their box.
-    assignment.assign(sure & (overlap >= _MOVED_OVERLAP))
+    # Pass 2, moved a little: established tracks that still overlap their box.
+    overlapping = sure & (overlap >= _MOVED_OVERLAP)
+    assignment.assign(overlapping & leading)
+    assignment.assign(overlapping & ~leading)
     if len(assignment.matches) == min(cost.shape):  # Most frames of a classroom end here.
         return assignment.matches
 
-    # Pass 3, by overlap alone: tracks of the frame before, be they tentative or outside a gate.
+    # Pass 3, by overlap alone: tracks of the frame before, be they new or outside a gate.
     assignment.assign(just_seen & strong & (overlap >= _MOVED_OVERLAP))
 
     # Pass 4, weak boxes: one of a low score may continue a track that it overlaps well.
