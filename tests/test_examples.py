@@ -127,9 +127,10 @@ def test_the_commands_for_the_public_datasets(study):
     ]
 
 
-def test_the_python_in_the_docs(study, quick, capsys):
+def test_the_streaming_example_in_the_docs(study, quick, capsys):
     blocks("lesson.mp4", 16)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    section = (ROOT / "docs/python.md").read_text().partition("## Streaming")[2]
+    (code,) = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == [f"lesson@{t:06d} 2" for t in (0, 5, 10)]
 
