@@ -21,6 +21,7 @@ from scipy import ndimage
 from timing import timed
 
 from engage_cli.formats import fingerprint
+from engage_cli.formats.channels import grid_channels
 from engage_cli.formats.features import Features
 from engage_cli.formats.store import Entry
 from engage_cli.formats.store_writer import StoreWriter
@@ -91,7 +92,7 @@ def _write_some(folder, numbers, part):
     rooms = random.standard_normal((RECORDINGS, 12, 16))
     rooms = 128 + 300 * ndimage.gaussian_filter(rooms, (0, 1.5, 1.5))
     scenes = random.standard_normal((RECORDINGS, 4, 85, 384)).astype(np.float16)
-    channels = [*(f"flow{n}" for n in range(27)), "x1", "y1", "x2", "y2", "present"]
+    channels = grid_channels(3)
     motion = {"channels": channels, "students": list(range(9)), "rate": 5}
     grid = {"grid": [7, 12], "times": [1, 4, 6, 9], "region": [0, 0, 1280, 720]}
     job = [folder / f"part{part}"]

@@ -25,9 +25,11 @@ def paper_epochs(clips, steps=300):
     """Give the seconds of a further epoch in the trainer, and in a plain float32 loop."""
     device, random = choose_device(), np.random.default_rng(0)
     seen, none = np.ones((9, steps), bool), np.zeros((9, 0), np.float32)
+    header = dict.fromkeys(("clip", "recording", "source", "footage"), "synthetic")
+    header.update(start=0, seconds=10, size=[1280, 720])
     examples = [
         Example(
-            {"seconds": 10},
+            header,
             [0] * 9,
             random.random((9, steps, 2), "f"),
             seen,
