@@ -1,18 +1,24 @@
 """A picture is a clip of one frame. Synthetic pictures, and stand-in networks."""
 
+import gc
 import json
 import struct
 import zlib
 from pathlib import Path
+from threading import Thread
 
+import av
 import numpy as np
 import pytest
 from fakes import SMALL, assert_same, blocks, contents, photo, texture
+from footage import read_video
 from PIL import Image, ImageFile, ImageOps
 
 import engage_cli
 from engage_cli.runtime.reporter import Reporter
 from engage_cli.video.find import find_sources, gives_pictures
+from engage_cli.video.painter import Painter
+from engage_cli.video.picture import Geometry, View
 from engage_cli.video.recording import open_recording
 from engage_cli.video.stills import picture_size, read_picture
 
@@ -100,6 +106,19 @@ def test_every_kind_of_pixel(tmp_path, mode, name):
     assert np.abs(found.astype(int) - grey[..., None]).mean() < 3
 
 
+@pytest.mark.parametrize("name", ["p.png", "p.jpg", "p.webp"])
+def test_broken_exif_is_ignored(tmp_path, name):
+    Image.fromarray(texture()).save(tmp_path / name, exif=b"Exif\0\0no tags at all")
+    assert read_picture(tmp_path / name).size == picture_size(tmp_path / name) == (96, 64)
+
+
+def test_pictures_of_any_shape(engage, quick):
+    sizes = {"dot": [1, 1], "odd": [97, 63], "strip": [9000, 3], "tall": [3, 2001]}
+    for name, size in sizes.items():
+        Image.new("RGB", size, (190, 0, 0)).save(f"{name}.png")
+    assert {line["clip"]: line["size"] for line in engage("measure", ".").lines} == sizes
+
+
 def png_header(width, height):
     """Only a header, so that decoding it would fail with another message."""
 
@@ -133,6 +152,22 @@ def test_a_picture_is_decoded_once_and_not_when_it_is_opened(engage, quick, monk
     assert not decoded
     engage("extract", "p.png", "-o", "f")
     assert len(decoded) == 1
+
+
+@pytest.mark.parametrize("format", ["rgb24", "gray", "yuv420p"])
+@pytest.mark.parametrize("letterbox", [False, True])
+def test_a_view_is_that_of_a_video_and_leaves_no_garbage(format, letterbox):
+    view = View((48, 48), format, letterbox)
+
+    def painted(geometry):
+        frame = av.VideoFrame.from_ndarray(texture(), "rgb24")
+        return Painter(geometry).paint(frame, view).to_ndarray().astype(int)
+
+    of_video = painted(Geometry((96, 64)))
+    gc.collect()
+    of_picture = painted(Geometry((96, 64), is_picture=True))
+    assert gc.collect() == 0
+    assert np.abs(of_picture - of_video).mean() < 1
 
 
 def test_a_folder_with_video_gives_only_that(engage, quick):
@@ -190,6 +225,17 @@ def test_a_model_of_pictures_misses_no_motion(engage, quick):
     said = engage("predict", "m", "set")
     assert [line["label"] for line in said.lines] == ["dim"] * 6 + ["lit"] * 6
     assert "still" not in said.err
+    engage("cv", "f", "--folds", 2, "--epochs", 2, "-o", "cv")
+    assert Path("cv/report.html").exists()
+
+
+def test_a_model_of_pixels_labels_each_student_of_a_picture(engage, quick, tiny):
+    flags = "--arch", f"vit={tiny / 'vit'}", "--size", 32, "--epochs", 1
+    engage("train", dim_and_lit(photo, "png"), *flags, "-o", "m")
+    (whole,) = engage("predict", "m", photo("p.png")).lines
+    assert whole["label"] and not whole["students"]
+    (line,) = engage_cli.run("p.png", "out", model="m", quiet=True)
+    assert [student["label"] in ("dim", "lit") for student in line["tracks"]] == [True, True]
 
 
 def test_a_rater_labels_a_student_in_a_picture(engage, quick):
@@ -201,3 +247,62 @@ def test_a_rater_labels_a_student_in_a_picture(engage, quick):
         assert sitting.video(0)[4:8] == b"ftyp" and sitting.label(0, "high")
         assert "1 label" in sitting.summary()
         sitting.close()
+
+
+def test_the_page_takes_a_label_for_a_picture(engage, browser):
+    from engage_cli.report.label_page import LEVELS, page_files
+    from engage_cli.report.label_server import LabelServer
+    from engage_cli.workflows.label import Plan, Sitting
+
+    sitting = Sitting(photo("p.png"), "labels.csv", Plan("x"))
+    with LabelServer(sitting, page_files("x", LEVELS, "", tracks=False)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        page = browser.new_page()
+        page.goto(server.url)
+        page.locator("#stage", has_text="1 of 1").click()
+        page.click("#again")
+        page.click("[data-label=high]", timeout=10_000)
+        page.wait_for_selector("text=Nothing is left")
+        page.close()
+        server.shutdown()
+    sitting.close()
+    assert "p,0.00,1.00,high,x" in Path("labels.csv").read_text()
+
+
+def test_the_report_gathers_pictures_in_one_section(engage, quick, browser):
+    engage("run", album(), blocks("lesson.mp4"), "-o", "out")
+    page = browser.new_page()
+    page.goto(Path("out/report.html").resolve().as_uri())
+    assert page.locator("h1").all_inner_texts() == ["lesson", "3 pictures"]
+    rows = page.locator("#pictures details tr").all_inner_texts()
+    assert [row.rsplit("\t", 1) for row in rows[1:]] == [
+        ["a", "2"],
+        ["day 2/b", "3"],
+        ["empty", "0"],
+    ]
+    assert page.locator(".bars small").all_inner_texts() == ["1", "", "1", "1"]
+    page.click("text=day 2/b")
+    assert page.url == Path("album/day 2/b.JPG").resolve().as_uri()
+    page.close()
+
+
+def test_the_report_of_thousands_stays_small(engage, quick):
+    (line,) = engage("measure", photo("p.png")).lines
+    lines = [{**line, "clip": f"p{n}", "recording": f"p{n}", "people": n % 90} for n in range(3000)]
+    page = engage_cli.report(lines)
+    assert len(page) < 50_000 and "3000 pictures" in page and "The first 500" in page
+
+
+def test_render_draws_pictures_and_is_never_taken_for_one(engage, quick):
+    engage("render", album(), "-o", "album/check.mp4")
+    assert len(read_video("album/check.mp4")[0]) == 30
+    engage("render", "album", "--start", 1, "--seconds", 1, "-o", "album/check.mp4")
+    assert len(read_video("album/check.mp4")[0]) == 10
+    engage("render", "album/a.png", "--style", "clear", "-o", "album/check.png")
+    assert picture_size(Path("album/check.png")) == (1280, 852)
+    assert ids("album") == ["a", "day 2/b", "empty"]
+
+    assert "writes an MP4" in engage("render", "album", "-o", "all.png", status=2).err
+    before = Path("album/a.png").read_bytes()
+    engage("render", "album/a.png", "-o", "album/a.png", status=1)
+    assert Path("album/a.png").read_bytes() == before

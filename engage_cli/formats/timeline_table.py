@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.runtime.wording import clock
@@ -20,6 +21,7 @@ MEASURES = (
 _FIRST_COLUMNS = ("recording", "clip", "start", "seconds", "time")
 _OPTIONAL_COLUMNS = (*MEASURES, "camera", "measured", "label", "level", "uncertainty", "unfamiliar")
 """Each is there if any line has it."""
+_DECIMALS = 4
 
 
 def is_table(path: Path) -> bool:
@@ -44,6 +46,7 @@ def table(lines: Sequence[TimelineLine]) -> Iterator[list[object]]:
 
     Yields:
         The header, and then a row for each window. Each class's probability is in `p_<class>`.
+        Then come `mean_coverage`, of the window's students, and each `<measure>_rests_on`.
     """
     columns = list(_FIRST_COLUMNS)
     for name in _OPTIONAL_COLUMNS:
@@ -51,8 +54,26 @@ def table(lines: Sequence[TimelineLine]) -> Iterator[list[object]]:
             columns.append(name)
     classes = list(dict.fromkeys(name for line in lines for name in line.get("probabilities", {})))
 
-    yield [*columns, *(f"p_{name}" for name in classes)]
-    for line in lines:
+    supports = [_support_of(line) for line in lines]
+    support_columns = list(dict.fromkeys(name for support in supports for name in support))
+
+    yield [*columns, *(f"p_{name}" for name in classes), *support_columns]
+    for line, support in zip(lines, supports, strict=True):
         cells = {**line, "time": clock(line["start"])}
         probabilities = line.get("probabilities", {})
-        yield [*map(cells.get, columns), *map(probabilities.get, classes)]
+        yield [
+            *map(cells.get, columns),
+            *map(probabilities.get, classes),
+            *map(support.get, support_columns),
+        ]
+
+
+def _support_of(line: TimelineLine) -> dict[str, float | None]:
+    """Give the cells that say what a line's figures rest on. Older lines have none."""
+    if "rests_on" not in line:
+        return {}
+    shares = [share for student in line["tracks"] if (share := student.get("coverage")) is not None]
+    return {
+        "mean_coverage": round(fmean(shares), _DECIMALS) if shares else None,
+        **{f"{name}_rests_on": number for name, number in line["rests_on"].items()},
+    }

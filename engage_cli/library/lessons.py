@@ -246,20 +246,20 @@ def render(
     seconds: RenderedSeconds | None = None,
     **keywords: Unpack[OnVideo],
 ) -> Path:
-    """Write a video for checking the pipeline, with nobody recognisable.
+    """Write a video for checking the pipeline, by default with nobody recognisable.
 
     Args:
-        input: One video, or a folder from `run` or `extract`.
-        output: The MP4 to write.
+        input: One video or picture, a folder of pictures, or one from `run` or `extract`.
+        output: The MP4 to write, in which pictures last a second each. For one picture, a PNG.
         model: A model from `train`, whose levels are drawn too.
-        style: pixelate, or edges for outlines only.
+        style: pixelate, edges for outlines only, or clear for the real picture.
         recording: Which one, if the folder holds several.
         start: In seconds, or as "h:mm:ss".
         seconds: How much. By default all.
         **keywords: `fps`, and those of every command.
 
     Returns:
-        The MP4.
+        The file.
 
     Raises:
         EngageError: The command failed, or as `RejectedInputsError` the video is damaged.

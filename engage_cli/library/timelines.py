@@ -39,10 +39,11 @@ def read_timeline(timelines: Lines, by: Literal["window", "student"] = "window")
             student and window in which they are seen.
 
     Returns:
-        The columns `recording`, `clip`, `start` and `end` in seconds, by student `student` and
-        `seen`, and then the measures. A model adds `label`, `level`, `uncertainty`, a `p_<class>`
-        for each class, and by student `weight`. A column that no line has is left out, and a
-        value that is unknown is NaN.
+        The columns `recording`, `clip`, `start` and `end` in seconds, by student `student`,
+        `seen` and `coverage`, and then the measures. A model adds `label`, `level`, `uncertainty`,
+        a `p_<class>` for each class, and by student `weight`. By window, `mean_coverage` and each
+        `<measure>_rests_on` come last. A column that no line has is left out, and a value that is
+        unknown is NaN.
 
     Raises:
         EngageError: A timeline is missing, malformed or older than the features beside it.
@@ -101,6 +102,8 @@ def _by_student(lines: Sequence[TimelineLine]) -> pd.DataFrame:
     frame = _by_window(as_windows)
     _insert_after(frame, "end", "student", (student["id"] for student in students))
     _insert_after(frame, "student", "seen", (student.get("seen") for student in students))
+    if any("coverage" in student for student in students):
+        _insert_after(frame, "seen", "coverage", (student.get("coverage") for student in students))
     if any("weight" in student for student in students):
         _insert_after(frame, None, "weight", (student.get("weight") for student in students))
     return frame

@@ -5,6 +5,9 @@ a student's steps, and for the class over all students and steps. The others giv
 whole window.
 """
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
 from engage_cli.formats.footage import is_picture
@@ -50,6 +53,24 @@ def seen(students: Students) -> Floats:
         (students,), from 0 to 1.
     """
     return np.asarray(students.in_view.mean(1))
+
+
+def coverage(recording: Sequence[Students]) -> dict[int, float]:
+    """For each student: the share of the recording's live time in which they are in view.
+
+    Frozen and damaged stretches show nobody, and count against nobody.
+
+    Args:
+        recording: The students of each of its windows.
+
+    Returns:
+        From 0 to 1, by id.
+    """
+    live_steps = sum(int(students.window.shown.sum()) for students in recording)
+    steps_in_view: Counter[int] = Counter()
+    for students in recording:
+        steps_in_view.update(dict(zip(students.ids, students.in_view.sum(1).tolist(), strict=True)))
+    return {student_id: steps / live_steps for student_id, steps in steps_in_view.items()}
 
 
 def away(students: Students) -> Floats:

@@ -1,5 +1,6 @@
 """Averaging a window's measures into the fields of its timeline line."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -25,15 +26,19 @@ class WindowSummary(Measures):
     people: float | None
     camera: str | None
     measured: float | None
+    rests_on: dict[str, int]
     tracks: list[TimelineStudent]
 
 
-def summarise(students: Students, front: Front | None) -> WindowSummary:
+def summarise(
+    students: Students, front: Front | None, coverage: Mapping[int, float]
+) -> WindowSummary:
     """Measure one window.
 
     Args:
         students: Those who are counted in it.
         front: What heads are measured against. None without a face store.
+        coverage: Each student's, over the whole recording.
 
     Returns:
         The measures of the class, and under `tracks` those of each student. A measure whose store
@@ -49,11 +54,13 @@ def summarise(students: Students, front: Front | None) -> WindowSummary:
         "face_seen": definitions.face_seen(students),
     }
     of_class: Measures = {}
-    records = _student_records(students)
+    rests_on: dict[str, int] = {}
+    records = _student_records(students, coverage)
     for name, values in values_by_measure.items():
         if values is None:
             continue
         of_class[name] = _row_means(values.reshape(1, -1))[0]
+        rests_on[name] = _rows_with_values(values)
         for record, mean in zip(records, _row_means(values), strict=True):
             record[name] = mean
 
@@ -63,6 +70,7 @@ def summarise(students: Students, front: Front | None) -> WindowSummary:
     else:
         is_away = definitions.away(students)
         of_class["away"] = definitions.away_count(students)
+    rests_on["away"] = _rows_with_values(is_away)
     for record, share in zip(records, _row_means(is_away), strict=True):
         record["away"] = share
 
@@ -72,11 +80,12 @@ def summarise(students: Students, front: Front | None) -> WindowSummary:
         **of_class,
         "camera": definitions.camera(students),
         "measured": None if measured is None else round(measured, _DECIMALS),
+        "rests_on": rests_on,
         "tracks": records,
     }
 
 
-def _student_records(students: Students) -> list[TimelineStudent]:
+def _student_records(students: Students, coverage: Mapping[int, float]) -> list[TimelineStudent]:
     """Say who and where each student is."""
     shares_seen = definitions.seen(students).tolist()
     records = []
@@ -89,9 +98,14 @@ def _student_records(students: Students) -> list[TimelineStudent]:
             view=None if seat is None else seat.view,
             seat=None if seat is None else seat.box,
             seen=round(shares_seen[row], 3),
+            coverage=round(coverage[student_id], _DECIMALS),
         )
         records.append(record)
     return records
+
+
+def _rows_with_values(rows: Floats) -> int:
+    return int(np.isfinite(rows).any(1).sum())
 
 
 def _row_means(rows: Floats) -> list[float | None]:

@@ -65,6 +65,12 @@ class Lesson:
                 return list(line["scale"])
         return self.classes
 
+    @property
+    def excluded(self) -> list[str]:
+        """Who was left out, as `--exclude` was given."""
+        settings = self.lines[0]["settings"]
+        return settings["measure"].get("exclude", []) if "measure" in settings else []
+
     @cached_property
     def students(self) -> dict[int, dict[int, TimelineStudent]]:
         """For each student in order of id, their records by the number of the window."""
@@ -73,6 +79,17 @@ class Lesson:
             for student in line["tracks"]:
                 records[student["id"]][window_number] = student
         return dict(sorted(records.items()))
+
+    def coverage(self, student_id: int) -> float | None:
+        """Give the share of the recording in which a student is in view.
+
+        Args:
+            student_id: One of `students`.
+
+        Returns:
+            From 0 to 1, or None if the timeline does not say.
+        """
+        return next(iter(self.students[student_id].values())).get("coverage")
 
     def series(self, key: str) -> Floats:
         """Give one numeric field of the class over time.

@@ -11,6 +11,7 @@ from engage_cli.formats.schema.header import frame_size
 from engage_cli.formats.schema.values import Box
 from engage_cli.measures.windows import STILL
 from engage_cli.report.charts import COLOURS, round_up
+from engage_cli.report.figures import support
 from engage_cli.report.lesson import Lesson
 from engage_cli.report.time_axis import Axis
 from engage_cli.runtime.arrays import Floats, Indices
@@ -68,6 +69,8 @@ class Row:
 
     title: str
     note: str
+    support: str
+    """How many students it rests on, if that is known."""
     top: str
     low: str
     """These two are the texts at the ends of its axis."""
@@ -92,6 +95,8 @@ class HeatMap:
     key: str
     """What the shades show: level or movement."""
     ids: list[int]
+    coverage: list[float | None]
+    """Of each of those students, if the timeline says."""
     left_out: int
     """How many students have no row."""
     step: int
@@ -144,6 +149,7 @@ def measure_row(lesson: Lesson, axis: Axis, key: str, top: float | None = None) 
     return Row(
         title=style.title,
         note=style.note,
+        support=support(lesson.lines, key),
         top=f"{top:g}",
         low=f"{style.low:g}",
         line=axis.line(y),
@@ -172,6 +178,7 @@ def level_row(lesson: Lesson, axis: Axis, height: int = 2 * ROW_HEIGHT) -> Row:
     return Row(
         title="Level",
         note="the band is its uncertainty",
+        support=support(lesson.lines, "level"),
         top=lesson.scale[-1],
         low=lesson.scale[0],
         line=axis.line(y_of(level)),
@@ -231,6 +238,7 @@ def heat_map(lesson: Lesson, axis: Axis) -> HeatMap:
     return HeatMap(
         key=key,
         ids=ids,
+        coverage=[lesson.coverage(student_id) for student_id in ids],
         left_out=len(students) - len(ids),
         step=row_height,
         shades=[(_colour(shade), path) for shade, path in paths.items()],

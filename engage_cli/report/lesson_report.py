@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engage_cli.formats.footage import is_picture
 from engage_cli.measures.windows import STILL
 from engage_cli.report import lesson_charts as charts
+from engage_cli.report.album import make_album
 from engage_cli.report.charts import round_up
+from engage_cli.report.figures import Figure, class_figures
 from engage_cli.report.lesson import Lesson
 from engage_cli.report.pages import TEMPLATES
 from engage_cli.report.time_axis import WIDTH, Axis, short_clock
@@ -18,23 +21,6 @@ from engage_cli.report.time_axis import WIDTH, Axis, short_clock
 MARK = "engage lesson report"
 """The page carries it, so that no other file is ever replaced by one."""
 _FLAG_HEIGHT = 5
-
-
-class _Figure(NamedTuple):
-    caption: str
-    number_format: str
-
-
-_FIGURES = {
-    "people": _Figure("people in view", ".1f"),
-    "level": _Figure("mean level, 0 to 1", ".2f"),
-    "movement": _Figure("movement", ".3f"),
-    "stillness": _Figure("of the time still", ".0%"),
-    "synchrony": _Figure("synchrony", ".2f"),
-    "facing": _Figure("facing the target", ".0%"),
-    "head_down": _Figure("heads down", ".0%"),
-    "hand_up": _Figure("hands raised", ".1%"),
-}
 
 
 class _Flag(NamedTuple):
@@ -52,11 +38,10 @@ class _Section:
     lesson: Lesson
     link: str | None
     axis: Axis
-    summary: dict[str, str]
+    summary: dict[str, Figure]
     rows: list[charts.Row]
     areas: list[charts.Area]
     flags: list[_Flag]
-    excluded: list[str]
     heat: charts.HeatMap
     seats: charts.SeatMap | None
 
@@ -70,24 +55,28 @@ class _Comparison:
     axis: Axis
     rows: list[charts.Row]
     columns: list[str]
-    summaries: list[dict[str, str]]
+    summaries: list[dict[str, Figure]]
 
 
 def render_lessons(lessons: Sequence[Lesson], links: Sequence[str | None]) -> str:
     """Make the page of one or more lessons. Several are also compared at its top.
 
     Args:
-        lessons: In the order of the page.
+        lessons: In the order of the page. Those that are pictures share one section, at its end.
         links: For each lesson, its recording as a relative URL, or None.
 
     Returns:
         The HTML.
     """
+    link_of = dict(zip(lessons, links, strict=True))
+    pictures = [lesson for lesson in lessons if is_picture(lesson.lines[0])]
+    videos = [lesson for lesson in lessons if not is_picture(lesson.lines[0])]
     script = TEMPLATES.get_template("lesson.js").render()
     return TEMPLATES.get_template("lesson.html").render(
         mark=MARK,
-        sections=[_section(lesson, link) for lesson, link in zip(lessons, links, strict=True)],
-        comparison=_comparison(lessons) if len(lessons) > 1 else None,
+        sections=[_section(lesson, link_of[lesson]) for lesson in videos],
+        comparison=_comparison(videos) if len(videos) > 1 else None,
+        album=make_album(pictures, [link_of[lesson] for lesson in pictures]) if pictures else None,
         width=WIDTH,
         shades=charts.SHADES,
         clock=short_clock,
@@ -104,7 +93,6 @@ def _section(lesson: Lesson, link: str | None) -> _Section:
         rows.insert(0, charts.level_row(lesson, axis))
     else:
         areas = charts.class_areas(lesson, axis)
-    settings = lesson.lines[0]["settings"]
     return _Section(
         lesson=lesson,
         link=link,
@@ -113,20 +101,14 @@ def _section(lesson: Lesson, link: str | None) -> _Section:
         rows=rows,
         areas=areas,
         flags=_flags(lesson, axis),
-        excluded=settings["measure"].get("exclude", []) if "measure" in settings else [],
         heat=charts.heat_map(lesson, axis),
         seats=charts.seat_map(lesson),
     )
 
 
-def _summary(lesson: Lesson) -> dict[str, str]:
+def _summary(lesson: Lesson) -> dict[str, Figure]:
     """Give the figures at the top of a lesson, by caption."""
-    figures = {"long": short_clock(float(lesson.ends.max()))}
-    for key, figure in _FIGURES.items():
-        mean = lesson.mean(key)
-        if mean is not None:
-            figures[figure.caption] = format(mean, figure.number_format)
-    return figures
+    return {"long": Figure(short_clock(float(lesson.ends.max()))), **class_figures(lesson)}
 
 
 def _flags(lesson: Lesson, axis: Axis) -> list[_Flag]:

@@ -1,17 +1,23 @@
 """Obscuring a whole picture, and drawing what the pipeline found on it."""
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFilter, ImageFont
 
+from engage_cli.formats.footage import is_picture
 from engage_cli.formats.schema.lines import TimelineLine, TimelineStudent
 from engage_cli.report.charts import COLOURS
+from engage_cli.report.tag_places import place_tags
 from engage_cli.runtime.arrays import Floats
 from engage_cli.runtime.wording import clock
 from engage_cli.video.picture import Size
 
-STYLES = ("pixelate", "edges")
+CLEAR = "clear"
+"""The style that obscures nothing."""
+STYLES = ("pixelate", "edges", CLEAR)
 BLOCKS = 56
 """The most along the longer side."""
 BLOCKS_A_PERSON = 10
@@ -36,23 +42,34 @@ _LINE_WIDTH = 2
 _WIDTH_OF_FULL_WEIGHT = 5
 _DOT_RADIUS = 1.5
 _TAG_PADDING = 2
-_STUDENT_FONT = 13
-_STUDENT_TAG_HEIGHT = 16
+_STUDENT_FONT = 15
 _CAPTION_FONT = 17
 _CAPTION_LEFT = 8
 _CAPTION_HEIGHT = 28
+
+_LIGHT_GREY_LEVEL = 130
+"""On a colour that is lighter, text is black."""
+
+
+class Tag(NamedTuple):
+    """What is written on a student."""
+
+    text: str
+    colour: str
+    place: Floats
+    """Its centre, as shares of the box's width and height."""
 
 
 def obscure(picture: Image.Image, blocks: Size, size: Size, style: str) -> Image.Image:
     """Make a picture in which nobody can be recognised.
 
-    Both styles are made from the mean colours of the blocks, and so show no more than those.
+    Its styles are made from the mean colours of the blocks, and so show no more than those.
 
     Args:
         picture: An RGB frame.
         blocks: How many across and down.
         size: The width and height of the result.
-        style: One of `STYLES`.
+        style: pixelate or edges.
 
     Returns:
         A new RGB picture.
@@ -67,14 +84,14 @@ def obscure(picture: Image.Image, blocks: Size, size: Size, style: str) -> Image
 
 
 def draw_student(
-    picture: Image.Image, box: Floats, flow: Floats, student: TimelineStudent | None
+    picture: Image.Image, box: Floats, flow: Floats | None, student: TimelineStudent | None
 ) -> None:
-    """Draw a student's box, their motion, and a tag with their id, label and weight.
+    """Draw a student's box and their motion.
 
     Args:
         picture: What to draw on.
         box: (4,), in its pixels.
-        flow: (2, rows, columns): u and v of the box's cells, in box heights a second.
+        flow: (2, rows, columns): u and v of the box's cells, in box heights a second. Or None.
         student: Their record. None for someone who is excluded, who gets only a grey box.
     """
     draw = ImageDraw.Draw(picture)
@@ -83,17 +100,44 @@ def draw_student(
         draw.rectangle((x1, y1, x2, y2), outline=_EXCLUDED_COLOUR)
         return
 
-    colour = _STUDENT_COLOURS[student["id"] % len(_STUDENT_COLOURS)]
-    weight = student.get("weight")
-    width = _LINE_WIDTH + round(_WIDTH_OF_FULL_WEIGHT * (weight or 0))
-    draw.rectangle((x1, y1, x2, y2), outline=colour, width=width)
-    _draw_arrows(draw, box, flow)
+    width = _LINE_WIDTH + round(_WIDTH_OF_FULL_WEIGHT * (student.get("weight") or 0))
+    draw.rectangle((x1, y1, x2, y2), outline=_colour_of(student), width=width)
+    if flow is not None:
+        _draw_arrows(draw, box, flow)
 
-    words = [str(student["id"]), student.get("label") or ""]
-    if weight is not None:
-        words.append(f"{weight:.0%}")
-    corner = (x1 + _TAG_PADDING, max(y1 - _STUDENT_TAG_HEIGHT, 0))
-    _draw_tag(draw, corner, " ".join(words), colour, _STUDENT_FONT)
+
+def make_tags(boxes: Floats, students: Sequence[TimelineStudent | None]) -> list[Tag | None]:
+    """Give each student a tag with their id, label and weight, where it hides least.
+
+    Args:
+        boxes: (people, 4): where each usually is, in pixels.
+        students: Each one's record. None for someone who is excluded.
+
+    Returns:
+        Each one's tag. Someone who is excluded has none.
+    """
+    texts = [_tag_text(student) if student else "" for student in students]
+    sizes = np.reshape([_tag_size(text) for text in texts], (-1, 2))
+    return [
+        Tag(text, _colour_of(student), place) if student else None
+        for student, text, place in zip(students, texts, place_tags(boxes, sizes), strict=True)
+    ]
+
+
+def draw_tag(picture: Image.Image, box: Floats, tag: Tag) -> None:
+    """Draw a student's tag, wholly within the picture.
+
+    Args:
+        picture: What to draw on.
+        box: (4,): where the student is now, in its pixels.
+        tag: From `make_tags`.
+    """
+    size = _tag_size(tag.text)
+    centre = box[:2] + tag.place * (box[2:] - box[:2])
+    top_left = np.minimum(centre - size / 2, picture.size - size).clip(0)
+    text_left, text_top, _, _ = _font(_STUDENT_FONT).getbbox(tag.text)
+    x, y = (top_left + _TAG_PADDING - (text_left, text_top)).round().tolist()
+    _write(ImageDraw.Draw(picture), (x, y), tag.text, tag.colour, _STUDENT_FONT)
 
 
 def draw_caption(picture: Image.Image, time: float, line: TimelineLine) -> None:
@@ -104,8 +148,8 @@ def draw_caption(picture: Image.Image, time: float, line: TimelineLine) -> None:
         time: In seconds from the recording's start.
         line: That of the window in which the time lies.
     """
-    words = [clock(time), f"{line['people']} seen"]
-    if line["camera"] != "still":
+    words = [line["clip"] if is_picture(line) else clock(time), f"{line['people']} seen"]
+    if line["camera"] not in ("still", None):
         words.append(f"camera {line['camera']}")
     label = line.get("label")
     if label is not None:
@@ -115,7 +159,7 @@ def draw_caption(picture: Image.Image, time: float, line: TimelineLine) -> None:
         if line["unfamiliar"]:
             words.append("unfamiliar")
     corner = (_CAPTION_LEFT, picture.height - _CAPTION_HEIGHT)
-    _draw_tag(ImageDraw.Draw(picture), corner, " | ".join(words), "black", _CAPTION_FONT)
+    _write(ImageDraw.Draw(picture), corner, _one_line(" | ".join(words)), "black", _CAPTION_FONT)
 
 
 def _draw_arrows(draw: ImageDraw.ImageDraw, box: Floats, flow: Floats) -> None:
@@ -131,15 +175,37 @@ def _draw_arrows(draw: ImageDraw.ImageDraw, box: Floats, flow: Floats) -> None:
         draw.ellipse(dot, _ARROW_COLOUR)
 
 
-def _draw_tag(
+def _colour_of(student: TimelineStudent) -> str:
+    return _STUDENT_COLOURS[student["id"] % len(_STUDENT_COLOURS)]
+
+
+def _tag_text(student: TimelineStudent) -> str:
+    words = [str(student["id"]), student.get("label") or ""]
+    weight = student.get("weight")
+    if weight is not None:
+        words.append(f"{weight:.0%}")
+    return _one_line(" ".join(words))
+
+
+def _one_line(text: str) -> str:
+    """A label may have line breaks."""
+    return " ".join(text.split())
+
+
+def _tag_size(text: str) -> Floats:
+    left, top, right, bottom = _font(_STUDENT_FONT).getbbox(text)
+    return np.array([right - left + 2 * _TAG_PADDING, bottom - top + 2 * _TAG_PADDING], float)
+
+
+def _write(
     draw: ImageDraw.ImageDraw, corner: tuple[float, float], text: str, fill: str, font_size: int
 ) -> None:
-    text = " ".join(text.split())  # A label may have line breaks.
     font = _font(font_size)
     left, top, right, bottom = draw.textbbox(corner, text, font)
     padded = (left - _TAG_PADDING, top - _TAG_PADDING, right + _TAG_PADDING, bottom + _TAG_PADDING)
     draw.rectangle(padded, fill)
-    draw.text(corner, text, "white", font)
+    is_light = np.mean(ImageColor.getcolor(fill, "L")) > _LIGHT_GREY_LEVEL
+    draw.text(corner, text, "black" if is_light else "white", font)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Lists, counts and times as messages word them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _ESTIMATE_STEP_SECONDS = 5
 _MINUTES_FROM_SECONDS = 90
@@ -39,6 +39,21 @@ def count(number: int, noun: str) -> str:
         return f"{number} {noun}"
     plural_ending = "es" if noun.endswith("s") else "s"
     return f"{number} {noun}{plural_ending}"
+
+
+def from_to(numbers: Collection[float], number_format: str = "g") -> str:
+    """Give the range of some numbers.
+
+    Args:
+        numbers: At least one.
+        number_format: As `format` takes it.
+
+    Returns:
+        Such as "14 to 16", or "16" if both ends read the same.
+    """
+    least = format(min(numbers), number_format)
+    most = format(max(numbers), number_format)
+    return least if least == most else f"{least} to {most}"
 
 
 def duration(seconds: float) -> str:

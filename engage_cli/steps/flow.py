@@ -76,7 +76,8 @@ class _Needs(NamedTuple):
 
 
 _RAFT_NEEDS = _Needs("rgb24", side_multiple=8, least_side=128)
-_LUCAS_KANADE_NEEDS = _Needs("gray", side_multiple=2, least_side=2)
+_LUCAS_KANADE_NEEDS = _Needs("gray", side_multiple=2, least_side=4)
+"""Its field is half as large, and needs two rows to have a slope."""
 
 
 class _Field(NamedTuple):

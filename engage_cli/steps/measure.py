@@ -10,6 +10,7 @@ from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.formats.schema.settings import Settings
+from engage_cli.measures import definitions
 from engage_cli.measures.exclusion import Exclusion
 from engage_cli.measures.seats import Seating, seat_students
 from engage_cli.measures.students import Students
@@ -137,12 +138,14 @@ def _measure_recording(
         window.present & ~exclusion.mask(window, seating)
         for window, seating in zip(windows, seatings, strict=True)
     ]
+    students = list(map(Students, windows, seatings, counted))
+    coverage = definitions.coverage(students)
     # Where the front lies in the picture holds only until the camera moves.
     for shot in _shots(windows, seatings):
         heads = [window.heads for window in windows[shot] if window.heads is not None]
         front = find_front(heads, counted[shot], target) if heads else None
-        for number in range(shot.start, shot.stop):
-            yield summarise(Students(windows[number], seatings[number], counted[number]), front)
+        for of_window in students[shot]:
+            yield summarise(of_window, front, coverage)
 
 
 def _shots(windows: list[Window], seatings: list[Seating]) -> list[slice]:

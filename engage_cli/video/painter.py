@@ -44,6 +44,8 @@ class Painter:
         Returns:
             A frame of the view's size and format.
         """
+        if self.geometry.is_picture:
+            return _view_of_picture(frame, view)
         _clear_reserved_tags(frame)
         # A stream may change any of these on the way, and a graph takes only one kind of frame.
         colour = (frame.format.name, frame.colorspace, frame.color_range, frame.color_trc)
@@ -112,6 +114,21 @@ class Painter:
         scaled = np.rint(fitted / first_size * view.content(first_size))
         width, height = np.maximum(1, scaled).astype(int).tolist()
         return width, height
+
+
+def _view_of_picture(frame: VideoFrame, view: View) -> VideoFrame:
+    """Do without a graph. Only the garbage collector frees one, so a folder's would pile up."""
+    width, height = view.content((frame.width, frame.height))
+    scaled = frame.reformat(width, height, interpolation="BILINEAR").to_ndarray()
+    view_width, view_height = view.size
+    left = (view_width - width) // 2
+    top = (view_height - height) // 2
+    picture = np.zeros((view_height, view_width, 3), np.uint8)
+    picture[top : top + height, left : left + width] = scaled
+    framed = VideoFrame.from_ndarray(picture, "rgb24")
+    if view.format.startswith("yuv"):
+        return framed.reformat(format=view.format, dst_colorspace="ITU709")
+    return framed.reformat(format=view.format)
 
 
 def _clear_reserved_tags(frame: VideoFrame) -> None:

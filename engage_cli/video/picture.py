@@ -33,6 +33,8 @@ class Geometry:
     """What is left of the rotation after quarter turns, in radians clockwise."""
     interlaced: bool = False
     hdr: bool = False
+    is_picture: bool = False
+    """There is one frame, which comes upright and in RGB."""
 
     @property
     def size(self) -> Size:

@@ -230,7 +230,8 @@ def _open_copy(source: Source, origin: Origin) -> Recording:
 def _open_picture(source: Source) -> Recording:
     """Read only the header. The pixels are decoded when they are wanted, and are not kept."""
     rate = 1 / PICTURE_SECONDS
-    timeline = _array_timeline(1, rate, picture_size(source.path))
+    geometry = Geometry(picture_size(source.path), is_picture=True)
+    timeline = Timeline(np.zeros(1), geometry, _ARRAY_FORMAT)
     return _original(source, timeline, as_picture(digest(source.path)), PICTURE_SECONDS, rate)
 
 

@@ -1,5 +1,6 @@
 """Reading picture files, such as photographs: upright, in 8-bit RGB, and within the limits."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -113,8 +114,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _turn_of(image: Image.Image) -> Image.Transpose | None:
     if image.format == "TIFF":  # Pillow gives these upright, and their size too.
         return None
-    # Not the image's own method, which decodes all of a PNG in case its EXIF comes last.
-    return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    try:
+        # Not the image's own method, which decodes all of a PNG in case its EXIF comes last.
+        return _TURNS.get(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, struct.error):  # Broken EXIF does not spoil the pixels.
+        return None
 
 
 def _in_rgb(image: Image.Image) -> Image.Image:

@@ -97,6 +97,10 @@ def _add_prediction(
         for student in line["tracks"]:
             tracks = [by_track[track_id] for track_id in student["joined"] if track_id in by_track]
             _add_to_student(student, tracks, scale)
+        # A model of the scene alone weighs no student, and its level rests on the whole picture.
+        weighed = sum(1 for student in line["tracks"] if student.get("weight"))
+        if weighed and line["level"] is not None:
+            line.setdefault("rests_on", {})["level"] = weighed
 
 
 def _add_to_student(

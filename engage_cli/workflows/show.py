@@ -1,21 +1,25 @@
 """Saying what a store, a stream or a model holds. Needs no torch."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
+from itertools import chain, starmap
 from pathlib import Path
+from statistics import median
+from typing import cast
 
 from engage_cli.formats.features import stores_in
 from engage_cli.formats.line_checks import checked_line
 from engage_cli.formats.lines import unchecked_lines
 from engage_cli.formats.model_file import is_model, read_description
 from engage_cli.formats.schema.header import Header
+from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.formats.store import Store
 from engage_cli.formats.versions import kind_of
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.files import Paths, as_paths
-from engage_cli.runtime.wording import clock, count, some
+from engage_cli.runtime.wording import clock, count, from_to, some
 
 _NAME_WIDTH = 11
 _LABELS_SHOWN = 20
@@ -31,6 +35,33 @@ class _ClipFacts:
     size: list[int] | None
     students: int | None
     label: str | None
+
+
+class _Support:
+    """What the figures of a timeline rest on, as far as its lines say."""
+
+    def __init__(self) -> None:
+        self._coverage: dict[tuple[str, int], float] = {}
+        self._students_by_measure: dict[str, set[int]] = defaultdict(set)
+
+    def add(self, line: TimelineLine) -> None:
+        for student in line["tracks"]:
+            if (share := student.get("coverage")) is not None:
+                self._coverage[line["source"], student["id"]] = share
+        for name, number in line.get("rests_on", {}).items():
+            if number:
+                self._students_by_measure[name].add(number)
+
+    def rows(self) -> Iterator[str]:
+        if shares := list(self._coverage.values()):
+            students = count(len(shares), "student")
+            yield _row(
+                "coverage",
+                f"{students}, {from_to(shares, '.0%')} each, median {median(shares):.0%}",
+            )
+        if measures := self._students_by_measure:
+            ranges = [f"{name} {from_to(numbers)}" for name, numbers in measures.items()]
+            yield _row("rests on", f"{', '.join(ranges)} (students a window)")
 
 
 def describe(path: Paths, clips: bool = False) -> Iterator[str]:
@@ -87,10 +118,13 @@ def _describe_lines(path: Path, list_clips: bool) -> Iterator[str]:
     name = "stdin" if str(path) == "-" else path
     yield f"{name}: lines of {written_format}"
 
-    facts = [_facts_of(first_line)]
-    for record, where in records:
-        facts.append(_facts_of(checked_line(record, where)))
-    yield from _summary_rows(facts, list_clips)
+    facts = []
+    support = _Support()
+    for line in chain([first_line], starmap(checked_line, records)):
+        facts.append(_facts_of(line))
+        if kind_of(line) == "timeline":
+            support.add(cast(TimelineLine, line))
+    yield from _summary_rows(facts, list_clips, support.rows())
     yield from _settings_rows(first_line["settings"])
 
 
@@ -132,7 +166,9 @@ def _count_students(record: Mapping[str, object]) -> int | None:
     return len(students) if isinstance(students, Sized) else None
 
 
-def _summary_rows(clips: list[_ClipFacts], list_clips: bool) -> Iterator[str]:
+def _summary_rows(
+    clips: list[_ClipFacts], list_clips: bool, further: Iterable[str] = ()
+) -> Iterator[str]:
     recordings = count(len({clip.recording for clip in clips}), "recording")
     length = clock(sum(clip.seconds for clip in clips))
     yield _row("clips", f"{len(clips)} from {recordings}, {length}")
@@ -147,6 +183,7 @@ def _summary_rows(clips: list[_ClipFacts], list_clips: bool) -> Iterator[str]:
         tallies = [f"{label} {number}" for label, number in labels.most_common()]
         yield _row("labels", some(tallies, _LABELS_SHOWN))
 
+    yield from further
     if list_clips:
         yield from map(_clip_row, clips)
 

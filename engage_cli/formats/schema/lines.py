@@ -174,6 +174,8 @@ class TimelineStudent(Measures, Level):
     view: NotRequired[Whole | None]
     seat: NotRequired[Box | None]
     seen: NotRequired[Number | None]
+    coverage: NotRequired[Number | None]
+    """As `seen`, but of the whole recording's live time."""
     weight: NotRequired[Number | None]
 
 
@@ -187,6 +189,8 @@ class TimelineLine(Line, Measures, Level):
     camera: NotRequired[str | None]
     """still, moving, cut or frozen. None for a picture."""
     measured: NotRequired[Number | None]
+    rests_on: NotRequired[dict[str, Whole]]
+    """By measure: how many students' values went into the class's figure."""
     scale: NotRequired[Scale]
     gate: NotRequired[Gate | None]
     unfamiliar: NotRequired[Flag | None]
