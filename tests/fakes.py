@@ -12,6 +12,7 @@ from footage import write_video
 from PIL import Image
 from scipy import ndimage
 
+from engage_cli.backbones.detections import Detections
 from engage_cli.formats.channels import MEAN_CHANNELS, grid_channels
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.store import Entry
@@ -114,7 +115,12 @@ class _RedDetector(_QuickNetwork):
             if columns.stop - columns.start >= _LEAST_WIDTH and score > self.least_score:
                 boxes.append([columns.start, rows.start, columns.stop, rows.stop])
                 scores.append(score)
-        return torch.tensor(boxes).float().reshape(-1, 4), torch.tensor(scores)
+        return Detections(torch.tensor(boxes).float().reshape(-1, 4), torch.tensor(scores))
+
+
+class _NoFaces(_QuickNetwork):
+    def __call__(self, pictures):
+        return [Detections(torch.empty(0, 4), torch.empty(0))] * len(pictures)
 
 
 class _ColourEncoder(_QuickNetwork):
@@ -128,6 +134,7 @@ def use_quick_networks(setattr):
     from engage_cli.steps import detect, scene
 
     setattr(detect, "load_detector", _RedDetector)
+    setattr(detect, "FaceDetector", _NoFaces)
     setattr(scene, "ImageEncoder", _ColourEncoder)
     setattr(Weights, "digest", lambda self: "quick")
 

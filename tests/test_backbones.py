@@ -57,7 +57,7 @@ def test_raft_large(seeded):
 
 
 def test_faster_rcnn(seeded):
-    ((boxes, scores),) = FasterRcnn(weights_of("faster-rcnn"), 0.8, CPU)(PICTURES[:1])
+    ((boxes, scores, _),) = FasterRcnn(weights_of("faster-rcnn"), 0.8, CPU)(PICTURES[:1])
     (plain,) = seeded_network("faster_rcnn")([PICTURES[0].permute(2, 0, 1) / 255])
     kept = (plain["labels"] == 1) & (plain["scores"] > 0.8)
     assert kept.sum() == len(boxes) > 0
@@ -128,7 +128,7 @@ def test_detr_and_dinov2_agree_with_transformers(data):
     pixels = processor(picture[0].numpy(), do_resize=False, return_tensors="pt").pixel_values
     outputs = transformers.AutoModelForObjectDetection.from_pretrained(detr.fetch())(pixels)
     (plain,) = processor.post_process_object_detection(outputs, 0.9, [(364, 644)])
-    ((boxes, _),) = HubDetector(detr, 0.9, CPU)(picture)
+    ((boxes, _, _),) = HubDetector(detr, 0.9, CPU)(picture)
     assert (
         len(boxes) == 4
         and torch.cdist(boxes, plain["boxes"][plain["labels"] == 1]).min(1).values.max() < 0.2

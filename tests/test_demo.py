@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import engage_cli as library
+from engage_cli.backbones.detections import Detections
 from engage_cli.steps import detect
 from engage_cli.workflows import demo
 
@@ -23,7 +24,7 @@ class TwoHalves:
     def __call__(self, pictures):
         _, height, width, _ = pictures.shape
         boxes = torch.tensor([[0, 0, width / 2, height], [width / 2, 0, width, height]])
-        return [(boxes, torch.ones(2))] * len(pictures)
+        return [Detections(boxes, torch.ones(2))] * len(pictures)
 
 
 @pytest.mark.parametrize("as_function", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -7,7 +7,7 @@ from footage import write_video
 
 from engage_cli.formats.channels import BOX
 from engage_cli.formats.store import Entry
-from engage_cli.measures.seats import seat_students
+from engage_cli.measures.joined_tracks import join_by_seat
 from engage_cli.measures.windows import make_window
 from engage_cli.workflows.lesson import measure_inputs, run_lessons
 
@@ -162,7 +162,7 @@ def test_a_track_that_leaps_to_an_empty_seat_and_back_is_not_away():
         attrs = {"rate": 5, "students": [1, 2], "channels": ["speed_00", *BOX, "present"]}
         return make_window({"tubes": Entry({**header(f"a@{n}", 10.0 * n, 10.0), **attrs}, tokens)})
 
-    away = seat_students([window(n) for n in range(7)])[3].away[0]
+    away = join_by_seat([window(n) for n in range(7)])[3].away[0]
     assert np.isnan(away[15]) and np.nansum(away) < 5
 
 

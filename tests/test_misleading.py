@@ -13,7 +13,7 @@ from test_measure import RATE, SEATS, lesson, zigzag
 from engage_cli.formats.channels import BOX, PRESENT
 from engage_cli.formats.store import Entry
 from engage_cli.measures.definitions import synchrony
-from engage_cli.measures.seats import seat_students
+from engage_cli.measures.joined_tracks import join_by_seat
 from engage_cli.measures.students import Students
 from engage_cli.measures.windows import make_window
 from engage_cli.report.lesson import Lesson
@@ -134,7 +134,7 @@ def test_boxes_that_overlap_have_no_synchrony():
     tokens = np.dstack([speed, boxes[:, None].repeat(steps, 1), np.ones_like(speed)])
     attrs = {"rate": 5, "students": [1, 2, 3], "channels": ["speed_00", *BOX, PRESENT]}
     window = make_window({"tubes": Entry({**header("a", 0.0, 10.0), **attrs}, tokens)})
-    (seating,) = seat_students([window])
+    (seating,) = join_by_seat([window])
 
     unknown = np.nan
     np.testing.assert_allclose(

@@ -37,7 +37,7 @@ def test_blank_and_still_frames_have_no_flow():
 
 def flow_entry(fields, size, rate):
     attrs = {"rate": rate, "region": [0, 0, *size], "to_pixels_a_second": [1, 1], "gaps": []}
-    return Entry({**attrs, "units": "synthetic"}, fields)
+    return Entry({**attrs, "units": "synthetic", "footage": None}, fields)
 
 
 def test_tubes_are_the_papers_crop_resize_and_mean():

@@ -79,7 +79,8 @@ def test_numpy_scalars_and_whole_numbers_pass_as_plain_json():
     given = {"rate": 2, "size": np.int64(96), "score": np.float64(0.25)}
     resolved = resolve({"preset": np.str_("paper"), "detect": given}, "detect")
     assert json.dumps(resolved["detect"]) == (
-        '{"model": "faster-rcnn", "rate": 2, "size": 96, "crowd_size": null, "score": 0.25}'
+        '{"model": "faster-rcnn", "rate": 2, "size": 96, "crowd_size": null, '
+        '"score": 0.25, "faces": "none"}'
     )
 
 
@@ -127,7 +128,7 @@ def test_extract_resolves_once_and_hashes_each_model_once(
     given = {**SMALL, "pose": {"rate": 0.1}, "crops": {"size": 32}}
     extract(["clips"], "features", given, options, ["tubes", "scene", *further])
     assert len(resolutions) == 1
-    models = ["facebook/detr-resnet-50", "facebook/dinov2-small"]
+    models = ["facebook/detr-resnet-50", "yunet", "facebook/dinov2-small"]
     assert hashed == Counter([*models, "blazepose"] if further else models)
     for kind in ("tubes", "scene", *further):
         assert len(Store(Path(f"features/{kind}.zarr")).clips()) == 4

@@ -32,7 +32,8 @@ def line(people, rate=1, seconds=10, start=0, preset="default", clip="v"):
 
 
 def tracks(*lines, **settings):
-    return [result["tracks"] for result in track(lines, {"track": settings})]
+    settings = {"track": {"method": "deep-sort", **settings}}
+    return [result["tracks"] for result in track(lines, settings)]
 
 
 def ids(lefts, fps, preset="default", **settings):

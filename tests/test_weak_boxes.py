@@ -49,6 +49,7 @@ def test_detect_reports_weak_boxes_unless_the_score_is_raised(engage, video):
     ],
 )
 def test_the_tracks_of_weak_boxes(engage, video, by_steps, detect_flags, track_flags, wanted):
+    track_flags = (*track_flags, "--max-cosine", 2)  # A block fades by changing its colour.
     if by_steps:
         engage("detect", video, *detect_flags, "-o", "detections.jsonl")
         (line,) = engage("track", "detections.jsonl", *track_flags).lines

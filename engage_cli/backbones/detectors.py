@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import nms
 
+from engage_cli.backbones.detections import Detections
 from engage_cli.backbones.faster_rcnn import FasterRcnn
 from engage_cli.backbones.hub import load_hub_model, statistics_of
 from engage_cli.backbones.inference import for_inference, normalise
@@ -14,9 +15,9 @@ from engage_cli.runtime.device import half_precision
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.weights import Weights
 
-People = list[tuple[Tensor, Tensor]]
-"""For each picture, on the CPU: boxes in its pixels, (N, 4), and their scores, (N,)."""
-
+_SCREENS = ("tv", "tvmonitor")
+"""The names of that class of COCO. Laptops are left out: their boxes take in their users."""
+_SURE_SCREEN = 0.8
 _DUPLICATE_IOU = 0.6
 _BYTES_PER_PIXEL = 400.0
 
@@ -35,7 +36,7 @@ class Detector(Protocol):
             The bytes, by which batches are sized.
         """
 
-    def __call__(self, pictures: Tensor) -> People:
+    def __call__(self, pictures: Tensor) -> list[Detections]:
         """Find people.
 
         Args:
@@ -55,13 +56,16 @@ class HubDetector:
         if "person" not in labels:
             raise EngageError(f"{weights.name} has no class 'person'. Choose another detector.")
         self.person_label = int(labels["person"])
+        self.screen_labels = torch.tensor(
+            [int(labels[name]) for name in _SCREENS if name in labels]
+        )
         self.least_score = score
         self.model = for_inference(model, device)
 
     def working_bytes(self, height: int, width: int) -> float:
         return _BYTES_PER_PIXEL * height * width
 
-    def __call__(self, pictures: Tensor) -> People:
+    def __call__(self, pictures: Tensor) -> list[Detections]:
         height, width = pictures.shape[1:3]
         pixels = normalise(pictures, statistics_of(self.processor))
         size = self.processor.size
@@ -83,7 +87,9 @@ class HubDetector:
             scores = objects["scores"][is_person]
             # DETR has no suppression of its own, and doubles some boxes in crowded rooms.
             kept = nms(boxes, scores, _DUPLICATE_IOU)
-            people.append((boxes[kept], scores[kept]))
+            is_screen = torch.isin(objects["labels"], self.screen_labels)
+            screens = objects["boxes"][is_screen & (objects["scores"] > _SURE_SCREEN)]
+            people.append(Detections(boxes[kept], scores[kept], screens))
         return people
 
 

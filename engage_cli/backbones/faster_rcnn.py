@@ -22,6 +22,7 @@ from engage_cli.backbones.box_operations import (
     suppress,
 )
 from engage_cli.backbones.checkpoints import load_coco_checkpoint
+from engage_cli.backbones.detections import Detections
 from engage_cli.backbones.inference import for_inference, normalise
 from engage_cli.backbones.pixel_statistics import IMAGENET
 from engage_cli.runtime.device import half_precision
@@ -79,7 +80,7 @@ class FasterRcnn:
     def working_bytes(self, height: int, width: int) -> float:
         return _BYTES_PER_PICTURE
 
-    def __call__(self, pictures: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def __call__(self, pictures: Tensor) -> list[Detections]:
         pixels, geometry = self._prepare(pictures)
         with half_precision(pixels.device):
             levels = list(self.model.backbone(pixels).values())
@@ -151,7 +152,7 @@ class FasterRcnn:
 
     def _pick_people(
         self, logits: Tensor, changes: Tensor, proposals: _Proposals, geometry: _Geometry
-    ) -> list[tuple[Tensor, Tensor]]:
+    ) -> list[Detections]:
         """Turn the head's outputs for every proposal and class into each picture's people."""
         heads = self.model.roi_heads
         person_changes = changes.unflatten(1, (-1, 4))[:, _PERSON_LABEL].view_as(proposals.boxes)
@@ -168,7 +169,7 @@ class FasterRcnn:
         boxes = boxes / geometry.limits * geometry.original_limits
         boxes_by_picture = boxes.cpu()[kept].split(counts)
         scores_by_picture = scores.cpu()[kept].split(counts)
-        return list(zip(boxes_by_picture, scores_by_picture, strict=True))
+        return list(map(Detections, boxes_by_picture, scores_by_picture))
 
 
 def _has_sides_of(boxes: Tensor, least: float) -> Tensor:

@@ -32,7 +32,7 @@ def measure(
     """Measure what can be observed, for each window and student.
 
     Gives the people present, movement, stillness, synchrony and leaving the seat. These are no
-    engagement level. Broken tracks are rejoined by seat, and the camera's motion is taken out.
+    engagement level. The camera's motion is taken out.
     Pose and face add facing the target, heads down and raised hands.
     """
     from engage_cli.workflows.lesson import measure_inputs, write_timeline

@@ -31,10 +31,10 @@ def track(
         float, shared.option("--fps", metavar="FPS", help="The rate of MOT frames. Default: 25.")
     ] = tracks.MOT_FPS,
 ) -> None:
-    """Link detections into anonymous tracks with Deep SORT.
+    """Give each person an anonymous number that lasts for the recording.
 
-    Ids carry into the next window of the same recording, and otherwise start at 1. In the default
-    preset, and unless --n-init is given, two detections half a second apart also confirm a track.
+    Whoever is found at a known seat is its student, and Deep SORT follows those on the move.
+    MOTChallenge text has no heads or windows, and always goes to Deep SORT alone.
     """
     from engage_cli.formats.lines import write_lines
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from engage_cli.formats.migrations import upgrade_settings
 from engage_cli.runtime.errors import EngageError
 from engage_cli.runtime.wording import some
 
@@ -19,7 +20,8 @@ def differences(found: Mapping[str, object], wanted: Mapping[str, object]) -> st
     Returns:
         Such as "flow size is 64, not 128", or "" if they do not differ.
     """
-    return some(_each_difference(found, wanted, ""), most=_DIFFERENCES_SHOWN)
+    each = _each_difference(upgrade_settings(found), upgrade_settings(wanted), "")
+    return some(each, most=_DIFFERENCES_SHOWN)
 
 
 def _each_difference(found: object, wanted: object, name: str) -> Iterator[str]:

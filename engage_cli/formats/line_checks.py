@@ -86,6 +86,15 @@ def _check_detections(line: DetectionsLine) -> None:
         people = len(frame["boxes"])
         _check_boxes(frame["boxes"])
         _require(len(frame["scores"]) == people, "a frame needs a score for each box")
+        if "faces" in frame:
+            _require(len(frame["faces"]) == people, "a frame needs a face, or null, for each box")
+            _check_boxes(face for face in frame["faces"] if face)
+        if "changed" in frame:
+            _require(len(frame["changed"]) == people, "changed needs two shares for each box")
+        lifeless = frame.get("lifeless", [])
+        _require(
+            all(0 <= row < people for row in lifeless), "lifeless names a box that is not there"
+        )
         vectors = frame.get("appearance")
         if people and vectors:
             _require(len(vectors) == people, "a frame needs an appearance for each box")

@@ -14,6 +14,7 @@ MEASURES = (
     "stillness",
     "synchrony",
     "away",
+    "on_feet",
     "facing",
     "head_down",
     "hand_up",

@@ -14,6 +14,8 @@ _WITHOUT_FLAG = ("crowd_size", "confirm_after")
 
 _NEVER_PREFIXED = ("detect score", "track", "tubes")
 """Settings, and whole steps, whose names clash with no other in `extract`."""
+_ALWAYS_PREFIXED = ("track method",)
+"""The exceptions within those steps."""
 
 
 class Setting(NamedTuple):
@@ -45,6 +47,7 @@ class StepFlags:
                 if key in _WITHOUT_FLAG:
                     continue
                 is_unique = step in _NEVER_PREFIXED or f"{step} {key}" in _NEVER_PREFIXED
+                is_unique &= f"{step} {key}" not in _ALWAYS_PREFIXED
                 name = f"{step}_{key}" if self.prefixed and not is_unique else key
                 flags[name] = Setting(step, key)
         return flags

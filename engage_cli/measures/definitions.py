@@ -18,7 +18,7 @@ from engage_cli.measures.windows import STILL
 from engage_cli.runtime.arrays import Floats
 from engage_cli.tracking.boxes import overlaps
 
-_LEAST_AWAY_SECONDS = 1.0
+_LEAST_COUNTED_SECONDS = 1.0
 _LEAST_SHARED_STEPS = 10
 """A correlation over fewer steps is chance."""
 _LEAST_SPEED_DEVIATION = STILL / 10
@@ -74,11 +74,10 @@ def coverage(recording: Sequence[Students]) -> dict[int, float]:
 
 
 def away(students: Students) -> Floats:
-    """Whether a student is out of their seat.
+    """Whether a student has been seen to leave their seat, and is not back.
 
-    They are if neither their box nor the seat holds the centre of the other.
-    It is unknown for someone without a seat, around a cut, and at a neighbour's empty seat.
-    `seats.py` works it out, since it needs the whole recording.
+    It is unknown for someone without a seat, for someone who turns up elsewhere unseen, and around
+    a cut. `own_seats.py` works it out, since it needs the whole recording.
 
     Args:
         students: Those of one window.
@@ -89,20 +88,34 @@ def away(students: Students) -> Floats:
     return students.gather(students.seating.away)
 
 
-def away_count(students: Students) -> int | None:
-    """For the class, `away` is how many students are out of their seat for at least a second.
+def on_feet(students: Students) -> Floats | None:
+    """Whether someone is out of any seat of theirs, and either walks or has a standing shape.
+
+    That takes in those who are away, and those who have no seat, such as a class coming in.
 
     Args:
         students: Those of one window.
 
     Returns:
+        (students, steps): 1, 0 or NaN. None for the tracks of Deep SORT.
+    """
+    by_track = students.seating.on_feet
+    return None if by_track is None else students.gather(by_track)
+
+
+def head_count(students: Students, is_so: Floats) -> int | None:
+    """For the class, `away` and `on_feet` are how many are so for at least a second.
+
+    Args:
+        students: Those of one window.
+        is_so: (students, steps), from either.
+
+    Returns:
         The number, or None if it is known of nobody.
     """
-    is_away = away(students)
-    if not np.isfinite(is_away).any():
+    if not np.isfinite(is_so).any():
         return None
-    steps_away = np.nansum(is_away, 1)
-    return int((steps_away >= _LEAST_AWAY_SECONDS * students.window.rate).sum())
+    return int((np.nansum(is_so, 1) >= _LEAST_COUNTED_SECONDS * students.window.rate).sum())
 
 
 # How they move.

@@ -9,7 +9,7 @@ import numpy as np
 from engage_cli.formats.run_record import split_recording
 from engage_cli.formats.schema.header import frame_size
 from engage_cli.formats.schema.values import Box
-from engage_cli.measures.seats import Seating
+from engage_cli.measures.seating import Seating
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Mask
 from engage_cli.runtime.errors import UsageError

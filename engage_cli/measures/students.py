@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engage_cli.measures.seats import Seating
+from engage_cli.measures.seating import Seating
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Floats, Mask
 

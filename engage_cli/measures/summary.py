@@ -18,6 +18,8 @@ _Averaged = Literal[
     "movement", "stillness", "synchrony", "head_down", "hand_up", "facing", "face_seen"
 ]
 """The measures that are a mean, both for a student and for the class."""
+_Counted = Literal["away", "on_feet"]
+"""Those that are a share of the time for a student, and a number of students for the class."""
 
 
 class WindowSummary(Measures):
@@ -64,15 +66,19 @@ def summarise(
         for record, mean in zip(records, _row_means(values), strict=True):
             record[name] = mean
 
-    if is_picture(students.window.header):  # It cannot show anyone leaving.
-        is_away = np.full(students.in_view.shape, np.nan)
-        of_class["away"] = None
-    else:
-        is_away = definitions.away(students)
-        of_class["away"] = definitions.away_count(students)
-    rests_on["away"] = _rows_with_values(is_away)
-    for record, share in zip(records, _row_means(is_away), strict=True):
-        record["away"] = share
+    values_by_count: dict[_Counted, Floats | None] = {
+        "away": definitions.away(students),
+        "on_feet": definitions.on_feet(students),
+    }
+    for counted, is_so in values_by_count.items():
+        if is_so is None:
+            continue
+        if is_picture(students.window.header):  # It cannot show anyone leaving or walking.
+            is_so = np.full_like(is_so, np.nan)
+        of_class[counted] = definitions.head_count(students, is_so)
+        rests_on[counted] = _rows_with_values(is_so)
+        for record, share in zip(records, _row_means(is_so), strict=True):
+            record[counted] = share
 
     measured = definitions.measured(students)
     return {

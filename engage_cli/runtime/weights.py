@@ -191,6 +191,15 @@ KNOWN = {
     weights.name: weights
     for weights in (
         Weights("facebook/detr-resnet-50", use="detect, default", licence="Apache-2.0"),
+        Weights(
+            "yunet",
+            use="detect, default",
+            licence="Apache-2.0",
+            file="yunet_n_dynamic.onnx",
+            url="https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/"
+            "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
+            sha256="104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
+        ),
         Weights("facebook/dinov2-small", use="embed-scene, default", licence="Apache-2.0"),
         Weights(
             "faster-rcnn",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engage_cli.formats.derived import Derived
 from engage_cli.formats.features import TRACKS
-from engage_cli.formats.schema.header import Header, is_next_window
+from engage_cli.formats.schema.header import Header
 from engage_cli.formats.schema.lines import DetectionsLine
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.formats.store import Store, read_attributes
@@ -108,15 +108,16 @@ class FeatureFolder:
         for store in self._stores.values():
             store.claim(recording.header)
         todo: dict[str, list[DetectionsLine]] = {}
-        lead_up: list[Clip] = []  # The done windows that come before this one without a break.
+        # Numbers carry on from all the done windows before a clip. A clip that is still to do may
+        # prove damaged, so each one is given them all, and the tracker skips those that it has had.
+        lead_up: list[Clip] = []
+        replays: dict[str, DetectionsLine] = {}
         for clip in filter(self._is_in_span, clips):
-            if lead_up and not is_next_window(lead_up[-1].header, clip.header):
-                lead_up = []
             if self._is_done(clip.header):
                 lead_up.append(clip)
             else:
-                todo.update(self._resume_at(clip, lead_up))
-                lead_up = []
+                todo.update(self._resume_at(clip, lead_up, replays))
+                lead_up = [earlier for earlier in lead_up if earlier.id not in todo]
         return todo
 
     def commit(self, features: ClipFeatures) -> None:
@@ -142,13 +143,21 @@ class FeatureFolder:
         is_stored = all(store.has(header) for store in self._stores.values())
         return is_stored and (self._journal is None or self._journal.has(header))
 
-    def _resume_at(self, clip: Clip, lead_up: list[Clip]) -> dict[str, list[DetectionsLine]]:
-        """Plan a clip, so that its ids carry on from the done windows that lead up to it."""
+    def _resume_at(
+        self, clip: Clip, lead_up: list[Clip], replays: dict[str, DetectionsLine]
+    ) -> dict[str, list[DetectionsLine]]:
+        """Plan a clip, so that its ids carry on from the done windows that lead up to it.
+
+        `replays` keeps the detections that have been read, by clip.
+        """
         journal = self._journal
         if journal is None:
             return {clip.id: []}
         if all(journal.can_replay(earlier.header) for earlier in lead_up):
-            return {clip.id: [journal.detections(earlier.header) for earlier in lead_up]}
+            for earlier in lead_up:
+                if earlier.id not in replays:
+                    replays[earlier.id] = journal.detections(earlier.header)
+            return {clip.id: [replays[earlier.id] for earlier in lead_up]}
         if not is_sound(clip):
             return {clip.id: []}
         # The tracker's state is gone, and only doing those windows again can bring it back.

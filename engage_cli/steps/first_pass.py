@@ -74,7 +74,8 @@ class FeaturePass:
             InputError: The clip has more tracks than the limit.
         """
         for detections in self.given.pop(clip.id):
-            self._tracker(detections)
+            if not self._tracker.has_passed(detections):
+                self._tracker(detections)
         return self.features(clip, results)
 
     def features(self, clip: Clip, results: StepResults) -> ClipFeatures:

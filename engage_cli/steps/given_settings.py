@@ -67,7 +67,11 @@ def _checked_step(step: str, given: object, defaults: Json, will_run: bool) -> J
             f"It has {some(defaults or _step_fields(step, defaults), _MOST_NAMED)}."
         )
     fields = _step_fields(step, defaults)
-    known = [*defaults, "weights"] if will_run else list(fields)
+    known = (
+        [*defaults, *(key for key in fields if key.endswith("weights"))]
+        if will_run
+        else list(fields)
+    )
     choices = {key: value for key, value in given.items() if value is not None}
     if unknown := [key for key in choices if key not in known]:
         raise UsageError(

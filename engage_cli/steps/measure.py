@@ -6,13 +6,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from engage_cli.formats.features import Features, kinds_in
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.lines import TimelineLine
 from engage_cli.formats.schema.settings import Settings
 from engage_cli.measures import definitions
 from engage_cli.measures.exclusion import Exclusion
-from engage_cli.measures.seats import Seating, seat_students
+from engage_cli.measures.joined_tracks import join_by_seat
+from engage_cli.measures.own_seats import find_own_seats
+from engage_cli.measures.reflections import find_reflections
+from engage_cli.measures.seating import Seating
 from engage_cli.measures.students import Students
 from engage_cli.measures.summary import WindowSummary, summarise
 from engage_cli.measures.target import find_front, parse_target
@@ -73,6 +78,8 @@ def measure(
         "measure": {"exclude": exclusion.texts, "target": target or "auto"},
     }
 
+    by_seats = "track" in settings and settings["track"].get("method") == "seats"
+
     for recording, clips in clips_by_recording.items():
         if not options.holds(recording):
             continue
@@ -81,7 +88,7 @@ def measure(
             with options.reporter.catching():
                 windows.append(make_window(features.read(clip)))
         _warn_if_coarse(recording, windows, options.reporter)
-        summaries = _measure_recording(windows, exclusion, target_point)
+        summaries = _measure_recording(windows, by_seats, exclusion, target_point)
         for window, summary in zip(windows, summaries, strict=True):
             line = {**start_line("timeline", window.header, settings), **summary}
             yield cast(TimelineLine, line)  # mypy cannot tell that no optional field is among them.
@@ -131,11 +138,18 @@ def _warn_if_coarse(recording: str, windows: list[Window], reporter: Reporter) -
 
 
 def _measure_recording(
-    windows: list[Window], exclusion: Exclusion, target: Floats | None
+    windows: list[Window], by_seats: bool, exclusion: Exclusion, target: Floats | None
 ) -> Iterator[WindowSummary]:
-    seatings = seat_students(windows)
+    """`by_seats` says that the tracker has numbered the students."""
+    seatings = find_own_seats(windows) if by_seats else join_by_seat(windows)
+    reflections = set()
+    if by_seats:
+        in_view = [window.present for window in windows]
+        reflections = find_reflections(list(map(Students, windows, seatings, in_view)))
     counted = [
-        window.present & ~exclusion.mask(window, seating)
+        window.present
+        & ~exclusion.mask(window, seating)
+        & ~np.isin(seating.students, list(reflections))
         for window, seating in zip(windows, seatings, strict=True)
     ]
     students = list(map(Students, windows, seatings, counted))

@@ -26,8 +26,10 @@ PRESETS: dict[str, Settings] = {
             "size": 640,
             "crowd_size": 960,
             "score": 0.5,
+            "faces": "yunet",
         },
         "track": {
+            "method": "seats",
             "start_score": 0.7,
             "n_init": 3,
             "confirm_after": 0.5,
@@ -47,8 +49,10 @@ PRESETS: dict[str, Settings] = {
             "size": 224,
             "crowd_size": None,
             "score": 0.8,
+            "faces": "none",
         },
         "track": {
+            "method": "deep-sort",
             "start_score": 0.8,
             "n_init": 3,
             "confirm_after": None,
@@ -148,33 +152,38 @@ def models_of(preset: str | None) -> list[str]:
         UsageError: There is no such preset.
     """
     settings = resolve({"preset": preset}, *EXTRACT)
-    names = [settings["detect"]["model"], settings["flow"]["method"], settings["scene"]["model"]]
+    detect = settings["detect"]
+    names = [
+        detect["model"],
+        detect["faces"],
+        settings["flow"]["method"],
+        settings["scene"]["model"],
+    ]
     return [name for name in names if name in KNOWN]
 
 
-def with_weights(step: AnyStepSettings, name: str) -> AnyStepSettings:
+def with_weights(step: AnyStepSettings, name: str, key: str = "weights") -> AnyStepSettings:
     """Record which weights a step runs with, fetching them before any work is done.
 
     Args:
         step: The step's settings. If they have a hash already, the weights must match it.
         name: The pretrained model.
+        key: Under which the hash stands, for a step with more than one model.
 
     Returns:
-        A copy of the settings with the hash under "weights".
+        A copy of the settings with the hash.
 
     Raises:
         EngageError: The weights cannot be had, or are not those that the settings record.
     """
     weights = weights_of(name)
     digest = weights.digest()
-    if step.get("weights", digest) != digest:
+    if step.get(key, digest) != digest:
         raise EngageError(
             f"The weights of {name} here ({weights.fetch()}) are not those that the "
             "model's features were made with. Put those in $ENGAGE_MODELS, or train again."
         )
-    recorded = step.copy()
-    recorded["weights"] = digest
-    return recorded
+    return cast(AnyStepSettings, {**step, key: digest})
 
 
 def settings_for(settings: Settings, *steps: str) -> Settings:

@@ -1,11 +1,12 @@
 """From lines of detections to lines of tracks. Needs neither video nor torch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from engage_cli.formats import mot
 from engage_cli.formats.lines import start_line
-from engage_cli.formats.schema.header import is_next_window
-from engage_cli.formats.schema.lines import DetectionsLine, TracksLine
+from engage_cli.formats.schema.header import frame_size, header_of, is_later_window, is_next_window
+from engage_cli.formats.schema.lines import DetectedFrame, DetectionsLine, TracksLine
 from engage_cli.formats.schema.settings import GivenSettings, Preset, TrackSettings
 from engage_cli.runtime import limits
 from engage_cli.runtime.errors import InputError
@@ -13,14 +14,18 @@ from engage_cli.runtime.files import StrPath
 from engage_cli.steps.options import RunOptions
 from engage_cli.steps.settings import resolve
 from engage_cli.tracking.deep_sort import DeepSort
-from engage_cli.tracking.follow import follow
+from engage_cli.tracking.follow import ClipTracks, follow
+from engage_cli.tracking.seat_tracker import SeatTracker
 
 _AFTER_LAST_FRAME = 0.01
 """In seconds. It keeps the next window's first frame later than this window's last."""
 
+_Follow = Callable[[Sequence[DetectedFrame], float], ClipTracks]
+"""Tracks a window's frames, given its start on the tracker's clock."""
+
 
 class LineTracker:
-    """Tracks line after line. Ids carry into the next window, and otherwise start afresh.
+    """Tracks line after line. Each recording has its own ids.
 
     Args:
         settings: The resolved settings of `track`.
@@ -30,7 +35,7 @@ class LineTracker:
     def __init__(self, settings: TrackSettings, preset: Preset) -> None:
         self.settings = settings
         self._preset = preset
-        self._tracker = DeepSort(settings, preset)
+        self._follow: _Follow | None = None
         self._previous: DetectionsLine | None = None
         self._offset = 0.0
         """The time on the tracker's clock at which the present line starts, in seconds."""
@@ -47,13 +52,15 @@ class LineTracker:
         Raises:
             InputError: The clip has more tracks than the limit.
         """
-        if self._previous and _continues(self._previous, line):
-            self._offset += _played_seconds(self._previous)
+        if self._follow and self._previous and self._continues(self._previous, line):
+            self._offset += max(
+                _played_seconds(self._previous), line["start"] - self._previous["start"]
+            )
         else:
-            self._tracker = DeepSort(self.settings, self._preset)
+            self._follow = self._new_tracker(line)
             self._offset = 0.0
         self._previous = line
-        followed = follow(self._tracker, line["frames"], self._offset)
+        followed = self._follow(line["frames"], self._offset)
         tracks = followed["tracks"]
         if len(tracks) > limits.STUDENTS:
             raise InputError(
@@ -64,9 +71,29 @@ class LineTracker:
         start = start_line("tracks", line, {**line["settings"], "track": self.settings.copy()})
         return {**start, "times": followed["times"], "tracks": tracks}
 
+    def _new_tracker(self, line: DetectionsLine) -> _Follow:
+        if self.settings["method"] == "seats":
+            return SeatTracker(self.settings, self._preset, frame_size(line)).follow
+        return partial(follow, DeepSort(self.settings, self._preset))
 
-def _continues(previous: DetectionsLine, line: DetectionsLine) -> bool:
-    return is_next_window(previous, line) and previous["settings"] == line["settings"]
+    def has_passed(self, line: DetectionsLine) -> bool:
+        """Say whether a line is one that the tracker has had, or lies before that.
+
+        Args:
+            line: Of the recording that is to be tracked next.
+
+        Returns:
+            Whether the latest line was of the same footage, and no earlier.
+        """
+        latest = self._previous
+        if latest is None:
+            return False
+        return is_later_window(line, latest) or header_of(line) == header_of(latest)
+
+    def _continues(self, previous: DetectionsLine, line: DetectionsLine) -> bool:
+        """Seats outlast a damaged window. Deep SORT's tracks do not."""
+        follows = is_later_window if self.settings["method"] == "seats" else is_next_window
+        return follows(previous, line) and previous["settings"] == line["settings"]
 
 
 def _played_seconds(line: DetectionsLine) -> float:

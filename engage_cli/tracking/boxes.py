@@ -4,9 +4,10 @@ A box is x1, y1, x2, y2, from its top left corner to its bottom right.
 """
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from engage_cli.formats.schema.lines import Track, TracksLine
-from engage_cli.runtime.arrays import Floats, Mask
+from engage_cli.runtime.arrays import Floats, Indices, Mask
 
 SLACK_SECONDS = 1e-3
 """Times in lines are rounded, so two that are this close are the same."""
@@ -72,12 +73,17 @@ def overlaps(first: Floats, second: Floats) -> Floats:
     Returns:
         (N, M), from 0 to 1.
     """
+    shared = _shared_areas(first, second)
+    return np.asarray(shared / (_areas(first)[:, None] + _areas(second) - shared))
+
+
+def _shared_areas(first: Floats, second: Floats) -> Floats:
     top_left = np.maximum(first[:, None, :2], second[:, :2])
     bottom_right = np.minimum(first[:, None, 2:], second[:, 2:])
     sides = bottom_right - top_left
     np.maximum(sides, 0, out=sides)
-    shared = sides[..., 0] * sides[..., 1]
-    return np.asarray(shared / (_areas(first)[:, None] + _areas(second) - shared))
+    shared: Floats = sides[..., 0] * sides[..., 1]
+    return shared
 
 
 def _areas(boxes: Floats) -> Floats:
@@ -95,3 +101,32 @@ def centres(boxes: Floats) -> Floats:
         (..., 2): x and y.
     """
     return np.asarray((boxes[..., :2] + boxes[..., 2:]) / 2)
+
+
+def shares_inside(inner: Floats, outer: Floats) -> Floats:
+    """Give the share of each box that lies inside each other box.
+
+    Args:
+        inner: (N, 4).
+        outer: (M, 4).
+
+    Returns:
+        (N, M), from 0 to 1.
+    """
+    return np.asarray(_shared_areas(inner, outer) / _areas(inner)[:, None])
+
+
+def best_pairs(costs: Floats, allowed: Mask) -> tuple[Indices, Indices]:
+    """Pair rows with columns one to one, at the least cost. Only a negative cost is worth a pair.
+
+    Args:
+        costs: (N, M).
+        allowed: (N, M): the pairs that may be made.
+
+    Returns:
+        The row and the column of each pair.
+    """
+    gains = np.where(allowed, np.minimum(costs, 0), 0)
+    rows, columns = linear_sum_assignment(gains)
+    is_pair = gains[rows, columns] < 0
+    return rows[is_pair], columns[is_pair]

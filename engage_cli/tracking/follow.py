@@ -72,11 +72,21 @@ def _filled_track(
         if gap_seconds <= max_gap and len(missed_times) <= _MOST_MISSES:
             for time in missed_times:
                 share = (time - times[last_frame]) / gap_seconds
-                append(time, _between(boxes_by_frame[last_frame], box, share), observed=False)
+                append(time, box_between(boxes_by_frame[last_frame], box, share), observed=False)
         append(times[frame], box, observed=True)
         last_frame = frame
     return track
 
 
-def _between(before: Box, after: Box, share: float) -> Box:
+def box_between(before: Box, after: Box, share: float) -> Box:
+    """Interpolate two boxes.
+
+    Args:
+        before: The box at a share of 0.
+        after: The box at 1.
+        share: From 0 to 1.
+
+    Returns:
+        The box between them, rounded as in a line.
+    """
     return [round(old + (new - old) * share, 2) for old, new in zip(before, after, strict=True)]

@@ -8,10 +8,12 @@ from engage_cli.formats.csv_out import csv_text
 from engage_cli.formats.labels import LabelSource
 from engage_cli.formats.output import write_text
 from engage_cli.formats.schema.lines import TimelineLine
+from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.learning.fit import Method
 from engage_cli.learning.study import Design
 from engage_cli.report.score_text import summary_text
 from engage_cli.runtime.errors import EngageError
+from engage_cli.runtime.weights import weights_of
 from engage_cli.runtime.wording import clock, count
 from engage_cli.steps.extract import extract
 from engage_cli.steps.options import RunOptions
@@ -77,8 +79,17 @@ def demo(folder: Path, seed: int = 0, options: RunOptions | None = None) -> Iter
     unseen_room = Classroom((seed, _ROOMS))
     unseen_room.film(lesson_video, _LESSON_LEVELS, _WINDOW_SECONDS)
 
-    yield "\n$ " + _command("extract", clips, "-o", features)
-    extract([clips], features, options=options)
+    settings: GivenSettings = {}
+    extract_arguments: list[object] = [clips, "-o", features]
+    try:
+        weights_of("yunet").fetch()
+    except EngageError as error:
+        # It comes from another host than the rest, and drawn pupils are found without it.
+        yield f"\n{error} The demo goes on without it, but real rooms need it."
+        settings = {"detect": {"faces": "none"}}
+        extract_arguments += ["--detect-faces", "none"]
+    yield "\n$ " + _command("extract", *extract_arguments)
+    extract([clips], features, settings, options)
 
     cv_command = _command("cv", *study_arguments, "-o", cv_folder)
     yield "\n$ " + cv_command

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from engage_cli.formats.features import is_features
+from engage_cli.formats.migrations import upgrade_settings
 from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.formats.schema.settings import GivenSettings
-from engage_cli.formats.schema.values import Json
 from engage_cli.runtime.errors import UsageError
 from engage_cli.runtime.files import Paths, StrPath, as_paths
 from engage_cli.steps.options import RunOptions
@@ -48,7 +48,7 @@ def extraction_for(model: ModelDescription, name: StrPath) -> tuple[GivenSetting
     Raises:
         UsageError: The model reads histograms or imports, which `extract` does not make.
     """
-    settings: Json = {**model["settings"]}
+    settings = upgrade_settings(model["settings"])
     kinds = [kind for kind in model["inputs"] if kind != "video"]
     for kind in kinds:
         if kind == "histogram":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engage_cli.formats.features import kinds_in
+from engage_cli.formats.migrations import upgrade_settings
 from engage_cli.formats.model_file import read_description
 from engage_cli.formats.schema.settings import GivenSettings
 from engage_cli.runtime.errors import UsageError
@@ -65,7 +66,7 @@ def plan_lesson(
     # So are its settings, which may be an earlier model's. Others would cost it all its features.
     for kind in _ALWAYS:
         if held.get(kind) and can_measure(held[kind]):
-            for step, step_settings in held[kind].items():
+            for step, step_settings in upgrade_settings(held[kind]).items():
                 if step in EXTRACT:
                     settings.setdefault(step, step_settings)
 

@@ -77,7 +77,9 @@ def render(
     if not (may_be_one_picture and _is_png(path)):
         check_extension(path, VIDEO)
 
-    with features_of([input], settings, kinds, options, None if of_pictures else span) as paths:
+    # Students are numbered from the recording's start, so that is where a video must be read from.
+    extracted = None if of_pictures else (0.0, span[1])
+    with features_of([input], settings, kinds, options, extracted) as paths:
         stored_lines = _stored_timeline(Path(paths[0])) if model is None else None
         lines = stored_lines or list(measure_inputs(paths, (), options))
         look = Look(span, style)

@@ -161,7 +161,21 @@ def is_next_window(before: Header, after: Header) -> bool:
     Returns:
         Whether `after` begins where `before` ends, in the same footage.
     """
+    gap = after["start"] - before["start"] - before["seconds"]
+    return is_later_window(before, after) and abs(gap) < _SAME_MOMENT
+
+
+def is_later_window(before: Header, after: Header) -> bool:
+    """Say whether one clip comes after another, perhaps with damaged windows between them.
+
+    Args:
+        before: A clip.
+        after: Another.
+
+    Returns:
+        Whether `after` begins later, in the same footage.
+    """
     same_footage = all(
         before[key] == after[key] for key in ("recording", "source", "footage", "size")
     )
-    return same_footage and abs(before["start"] + before["seconds"] - after["start"]) < _SAME_MOMENT
+    return same_footage and after["start"] > before["start"]

@@ -17,6 +17,7 @@ from engage_cli.formats.schema.values import (
 from engage_cli.runtime import limits
 
 _A_ROOMFUL = Meta(max_length=limits.STUDENTS)
+_Pair = Annotated[list[Number], Meta(min_length=2, max_length=2)]
 
 # cv adds these for its own reports. Other tools may use the same names for values of their own.
 if TYPE_CHECKING:
@@ -60,6 +61,16 @@ class DetectedFrame(TypedDict):
     boxes: Annotated[list[Box], _A_ROOMFUL]
     scores: list[Number]
     appearance: NotRequired[list[list[Number]] | None]
+    faces: NotRequired[list[Box | None]]
+    """For each box, the face that was found in it."""
+    changed: NotRequired[list[_Pair]]
+    """For each box, the share of it that differs from the frame before, and from the one after."""
+    lifeless: NotRequired[list[int]]
+    """The numbers of the boxes whose face does not stir in the whole clip, as on a poster."""
+    shift: NotRequired[_Pair]
+    """How far the whole picture has moved since the frame before, if it has."""
+    backdrop: NotRequired[Annotated[str, Meta(pattern=r"^[A-Za-z0-9+/]{768}$")]]
+    """As `formats/backdrop.py` packs it."""
 
 
 class DetectionsLine(Line):
@@ -149,6 +160,7 @@ class Measures(TypedDict, total=False):
     stillness: Number | None
     synchrony: Number | None
     away: Number | None
+    on_feet: Number | None
     facing: Number | None
     face_seen: Number | None
     head_down: Number | None

@@ -41,13 +41,16 @@ class DetectSettings(StepSettings):
     rate: Rate
     size: Side
     crowd_size: Side | None
-    """The size at which a crowd is looked at, at half the rate."""
+    """The size at which a crowd is looked at. Without faces, that is at half the rate."""
     score: Share
+    faces: Literal["yunet", "none"]
+    face_weights: NotRequired[str]
 
 
 class TrackSettings(TypedDict):
     """Of `track`."""
 
+    method: Literal["seats", "deep-sort"]
     start_score: Share
     n_init: Annotated[int, Meta(ge=1, le=1000)]
     confirm_after: Seconds | None

@@ -1,12 +1,12 @@
-"""Students who last a lesson: broken tracks are rejoined by seat, never by looks."""
+"""Students from the tracks of Deep SORT, which break whenever somebody is hidden for long.
+
+The pieces are joined by seat, never by looks. The default tracker's ids need no joining.
+"""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from engage_cli.formats.schema.values import Box
 from engage_cli.measures.occupants import (
     NEAR_SEAT_OVERLAP,
     Occupant,
@@ -15,36 +15,13 @@ from engage_cli.measures.occupants import (
     find_seats,
 )
 from engage_cli.measures.places import Span, TrackKey, View, find_places
+from engage_cli.measures.seating import Seating, SeatLocation, are_apart, is_near_cut
 from engage_cli.measures.windows import Window
-from engage_cli.runtime.arrays import Floats, Indices, Mask
-from engage_cli.tracking.boxes import centres, overlaps
+from engage_cli.runtime.arrays import Floats
+from engage_cli.tracking.boxes import overlaps
 
 
-class SeatLocation(NamedTuple):
-    """A seat as a timeline gives it."""
-
-    view: int
-    """The number of the camera's view."""
-    box: Box
-    """In that view's coordinates."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Seating:
-    """Who the tracks of one window are, and whether they are in their seats."""
-
-    students: Indices
-    """(tracks, steps): the id of the student whom each track is, wherever it is present."""
-    away: Floats
-    """(tracks, steps): 1 out of the seat, 0 in it. NaN without one, around a cut, or in a
-    neighbour's."""
-    cut: bool
-    """Whether the picture is cut in the window, or at its start."""
-    seats: dict[int, SeatLocation] = field(default_factory=dict)
-    """By student, for those who have one."""
-
-
-def seat_students(windows: Sequence[Window]) -> list[Seating]:
+def join_by_seat(windows: Sequence[Window]) -> list[Seating]:
     """Join a recording's tracks into students, by where they sit.
 
     Args:
@@ -64,7 +41,7 @@ def seat_students(windows: Sequence[Window]) -> list[Seating]:
     for span_number, (span, occupants) in enumerate(zip(spans, occupants_by_span, strict=True)):
         seating = seatings[span.window_number]
         _record_students(seating, span, occupants, numbering.student_ids(span.tracks, occupants))
-        if not _is_near_cut(spans, span_number):
+        if not is_near_cut(spans, span_number):
             seating.away[span.rows, span.steps] = _away(span, occupants, all_seats)
     return seatings
 
@@ -132,11 +109,6 @@ def _record_students(
             seating.seats[student_id] = SeatLocation(place.view.number, place.box.round(1).tolist())
 
 
-def _is_near_cut(spans: Sequence[Span], span_number: int) -> bool:
-    """A track's box slides from one side of a cut to the other between two detections."""
-    return any(span.cut for span in spans[max(span_number - 1, 0) : span_number + 2])
-
-
 def _away(span: Span, occupants: list[Occupant], seats: Collection[Seat]) -> Floats:
     """Give (tracks, steps): 1 out of the seat, 0 in it, and NaN where that is unknown."""
     seated_indices = []
@@ -148,8 +120,7 @@ def _away(span: Span, occupants: list[Occupant], seats: Collection[Seat]) -> Flo
     boxes = span.boxes[seated_indices]
     seat_boxes = span.view.place_boxes[seat_numbers, None]
 
-    # Neither box holds the other's centre, as one would that took in a passer-by.
-    has_left = _centre_outside(boxes, seat_boxes) & _centre_outside(seat_boxes, boxes)
+    has_left = are_apart(boxes, seat_boxes)
 
     # At a seat that is otherwise empty it is unknown: the track may have leapt to its student.
     empty_seats = set(seats).difference(occupants)
@@ -161,8 +132,3 @@ def _away(span: Span, occupants: list[Occupant], seats: Collection[Seat]) -> Flo
     away = np.full(span.present.shape, np.nan)
     away[seated_indices] = seated_away
     return away
-
-
-def _centre_outside(boxes: Floats, others: Floats) -> Mask:
-    centre = centres(boxes)
-    return np.asarray(((centre < others[..., :2]) | (centre > others[..., 2:])).any(-1))

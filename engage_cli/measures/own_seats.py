@@ -1,0 +1,195 @@
+"""Where each student sits and when they are up, for tracks whose ids are the students' numbers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from engage_cli.measures.places import Span, View, find_places
+from engage_cli.measures.seating import Seating, SeatLocation, are_apart, is_near_cut
+from engage_cli.measures.windows import Window
+from engage_cli.runtime.arrays import Floats, Indices, Mask
+from engage_cli.tracking.boxes import centres, overlaps
+from engage_cli.tracking.heads import sides_of
+
+_SEAT_SECONDS = 10.0
+_SEAT_SHARE = 0.15
+"""A first seat is kept for so long, or in a short recording for this share of it."""
+_FURTHER_SEAT_SECONDS = 60.0
+"""Someone who sits elsewhere for so long has moved there, and is not away."""
+_MOST_PLACES_TRIED = 8
+_MOST_CANDIDATES = 200
+_SAME_PLACE_OVERLAP = 0.35
+_STANDING_SHAPE = 2.2
+"""Height over width. A seated person's box is lower, even with the legs."""
+
+_LEAVING_SECONDS = 5.0
+"""Someone who turns up elsewhere after a longer absence was not seen to leave."""
+_LEAST_TRIP_SECONDS = 1.5
+_LEAST_TRIP_SIDES = 1.25
+"""In sides of the box, across the picture. Less is a stretch, or standing up at the desk."""
+_ACROSS = np.array([1.0, 0.5])
+
+
+class _Stay(NamedTuple):
+    """One student in one span."""
+
+    span: Span
+    position: int
+    """Among the span's tracks."""
+    start: float
+    """In seconds from the recording's start."""
+    near_cut: bool
+
+
+class _Path(NamedTuple):
+    """The steps at which one student is in one view."""
+
+    times: Floats
+    boxes: Floats
+    """(steps, 4), in the view's coordinates."""
+    is_clear: Mask
+    """False around a cut, where a box slides from one picture to the next."""
+    addresses: Indices
+    """(steps, 3): the window's number, and the row and the step in its arrays."""
+
+
+def find_own_seats(windows: Sequence[Window]) -> list[Seating]:
+    """Find each student's seat from the whole recording.
+
+    Args:
+        windows: A recording's, in order of time.
+
+    Returns:
+        A seating for each window, in which each track is the student of the same number.
+    """
+    spans = find_places(windows)
+    recording_seconds = sum(span.seconds for span in spans)
+    least_seconds = min(_SEAT_SECONDS, _SEAT_SHARE * recording_seconds)
+    seatings = _blank_seatings(windows, spans)
+    for (student, view), stays in _stays_by_student(windows, spans).items():
+        seats = _seats_of(stays, least_seconds)
+        path = _path_of(stays)
+        away, on_feet = _whereabouts(path, seats)
+        numbers, starts = np.unique(path.addresses[:, 0], return_index=True)
+        for number, steps in zip(numbers, np.split(np.arange(len(away)), starts[1:]), strict=True):
+            seating = seatings[number]
+            cells = tuple(path.addresses[steps, 1:].T)
+            seating.away[cells] = away[steps]
+            if seating.on_feet is not None:
+                seating.on_feet[cells] = on_feet[steps]
+            if len(seats):
+                seating.seats[student] = SeatLocation(view.number, seats[0].round(1).tolist())
+    return seatings
+
+
+def _blank_seatings(windows: Sequence[Window], spans: Sequence[Span]) -> list[Seating]:
+    windows_with_cut = {span.window_number for span in spans if span.cut}
+    return [
+        Seating(
+            students=np.broadcast_to(
+                np.array(window.track_ids, int)[:, None], window.present.shape
+            ),
+            away=np.full(window.present.shape, np.nan),
+            on_feet=np.full(window.present.shape, np.nan),
+            cut=window_number in windows_with_cut,
+        )
+        for window_number, window in enumerate(windows)
+    ]
+
+
+def _stays_by_student(
+    windows: Sequence[Window], spans: Sequence[Span]
+) -> dict[tuple[int, View], list[_Stay]]:
+    stays = defaultdict(list)
+    for span_number, span in enumerate(spans):
+        window = windows[span.window_number]
+        start = window.header["start"] + span.steps.start / window.rate
+        near_cut = is_near_cut(spans, span_number)
+        for index, track in enumerate(span.tracks):
+            stays[track.id, span.view].append(_Stay(span, index, start, near_cut))
+    return stays
+
+
+def _path_of(stays: Sequence[_Stay]) -> _Path:
+    parts = []
+    for span, index, start, near_cut in stays:
+        steps = np.flatnonzero(span.present[index])
+        addresses = np.empty((len(steps), 3), int)
+        addresses[:, :2] = span.window_number, span.rows[index]
+        addresses[:, 2] = span.steps.start + steps
+        times = start + steps * span.seconds / span.present.shape[1]
+        parts.append(
+            (times, span.boxes[index, steps], np.full(len(steps), not near_cut), addresses)
+        )
+    return _Path(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _seats_of(stays: Sequence[_Stay], least_seconds: float) -> Floats:
+    """Give (seats, 4): the places at which a student sits for long, the longest kept first."""
+    steady = [stay for stay in stays if stay.span.places[stay.position]]
+    boxes = np.reshape(
+        [span.boxes[index, span.present[index]].mean(0) for span, index, *_ in steady], (-1, 4)
+    )
+    seconds = np.array([stay.span.seconds for stay in steady])
+
+    places = []
+    first_visits = []
+    durations = []
+    left = np.arange(len(boxes))
+    for _ in range(_MOST_PLACES_TRIED):
+        if not len(left):
+            break
+        candidates = left[:: 1 + len(left) // _MOST_CANDIDATES]
+        is_near = overlaps(boxes[candidates], boxes[left]) >= _SAME_PLACE_OVERLAP
+        there = left[is_near[(is_near @ seconds[left]).argmax()]]
+        place = np.median(boxes[there], 0)
+        if seconds[there].sum() >= least_seconds and not _is_tall(place):
+            places.append(place)
+            first_visits.append(there[0])
+            durations.append(seconds[there].sum())
+        left = np.setdiff1d(left[are_apart(boxes[left], place)], there)
+
+    is_seat = [
+        first == min(first_visits) or duration >= _FURTHER_SEAT_SECONDS
+        for first, duration in zip(first_visits, durations, strict=True)
+    ]
+    return np.reshape(places, (-1, 4))[is_seat]
+
+
+def _is_tall(boxes: Floats) -> Mask:
+    width, height = np.moveaxis(boxes[..., 2:] - boxes[..., :2], -1, 0)
+    return np.asarray(height >= _STANDING_SHAPE * width)
+
+
+def _whereabouts(path: _Path, seats: Floats) -> tuple[Floats, Floats]:
+    """Give `away` and `on_feet` at each step of a path: 1, 0, or NaN for unknown."""
+    in_seat = ~are_apart(path.boxes[:, None], seats).all(1)
+    away = np.where(in_seat, 0.0, np.nan)
+    on_feet = away.copy()
+
+    # Take each trip: a run of steps out of the seat, or all of them for someone without a seat.
+    edges = np.flatnonzero(np.diff(np.r_[True, in_seat, True]))
+    for first, stop in edges.reshape(-1, 2):
+        trip = slice(first, stop)
+        clear_boxes = path.boxes[trip][path.is_clear[trip]]
+        if not len(clear_boxes) or np.ptp(path.times[trip]) < _LEAST_TRIP_SECONDS:
+            continue
+        if len(seats):
+            has_walked = _reach(clear_boxes, seats).min(1).max() >= _LEAST_TRIP_SIDES
+        else:
+            has_walked = _reach(clear_boxes, clear_boxes[:1]).max() >= _LEAST_TRIP_SIDES
+        on_feet[trip] = 1 if has_walked else np.where(_is_tall(path.boxes[trip]), 1, np.nan)
+        left_from_seat = first > 0 and path.times[first] - path.times[first - 1] <= _LEAVING_SECONDS
+        if has_walked and left_from_seat and path.is_clear[first]:
+            away[trip] = 1
+    away[~path.is_clear] = np.nan
+    on_feet[~path.is_clear] = np.nan
+    return away, on_feet
+
+
+def _reach(boxes: Floats, places: Floats) -> Floats:
+    """Give (boxes, places): how far each box is from each place, in the place's sides."""
+    offsets = (centres(boxes)[:, None] - centres(places)) * _ACROSS
+    return np.asarray(np.linalg.norm(offsets, axis=2) / sides_of(places))
