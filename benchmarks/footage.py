@@ -19,6 +19,12 @@ def shared_data():
     return Path(os.environ["ENGAGE_TEST_DATA"])
 
 
+def real_rooms():
+    if "ENGAGE_ROOMS" not in os.environ:
+        sys.exit("Skipped: $ENGAGE_ROOMS is not set. See docs/measurements.md.")
+    return Path(os.environ["ENGAGE_ROOMS"])
+
+
 def read_video(path, size=None):
     """Give the RGB frames and the rate."""
     scale = dict(zip(("width", "height"), size or (), strict=False))

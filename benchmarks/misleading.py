@@ -5,11 +5,11 @@ the unfiltered one, so that only the flow differs. Needs $ENGAGE_ROOMS.
 """
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from footage import real_rooms
 
 VIDEOS = ("highschool", "seated")
 VARIANTS = {
@@ -49,7 +49,5 @@ def main(videos, scratch):
 
 
 if __name__ == "__main__":
-    if "ENGAGE_ROOMS" not in os.environ:
-        sys.exit("Skipped: $ENGAGE_ROOMS is not set. See docs/measurements.md.")
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(os.environ["ENGAGE_ROOMS"], "videos"), Path(temporary))
+        main(real_rooms() / "videos", Path(temporary))

@@ -68,6 +68,7 @@ def main():
     arguments = parser.parse_args()
     cuda = torch.cuda.is_available()
     names = arguments.only or [name for name in ROWS if cuda or name != "paper"]
+    trained_models = os.environ.get("ENGAGE_MODELS", "")
     each = {}
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
@@ -80,7 +81,7 @@ def main():
         )
         for name in names:
             seeded = arguments.seeded or name in ("recipe", "paper")
-            os.environ["ENGAGE_MODELS"] = str(kept / "models") if seeded else ""
+            os.environ["ENGAGE_MODELS"] = str(kept / "models") if seeded else trained_models
             (few, many), ((first, _), (second, memory)) = measure(name, clip, scratch)
             further = each[name] = (second - first) / (many - few)
             cells = f"{few:.3g}, {many:.3g} | {first:.1f}, {second:.1f} | {further:.3f}"

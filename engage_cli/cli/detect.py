@@ -30,7 +30,8 @@ def detect(
     """Find the people in each clip.
 
     Writes a line a clip with the boxes, faces, scores and colours of its frames. Faces are found,
-    and never compared. The first and last frame are always looked at, and at least three. A picture is a clip of one frame.
+    and never compared. The first and last frame are always looked at, and at least three.
+    A picture is a clip of one frame.
     """
     from engage_cli.formats.lines import write_lines
     from engage_cli.steps.detect import detect
