@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engage_cli.formats.schema.header import frame_size
 from engage_cli.measures.places import Span, View, find_places
 from engage_cli.measures.seating import Seating, SeatLocation, are_apart, is_near_cut
 from engage_cli.measures.windows import Window
@@ -23,6 +24,7 @@ _MOST_CANDIDATES = 200
 _SAME_PLACE_OVERLAP = 0.35
 _STANDING_SHAPE = 2.2
 """Height over width. A seated person's box is lower, even with the legs."""
+_CUT_OFF = 0.98
 
 _LEAVING_SECONDS = 5.0
 """Someone who turns up elsewhere after a longer absence was not seen to leave."""
@@ -69,9 +71,10 @@ def find_own_seats(windows: Sequence[Window]) -> list[Seating]:
     least_seconds = min(_SEAT_SECONDS, _SEAT_SHARE * recording_seconds)
     seatings = _blank_seatings(windows, spans)
     for (student, view), stays in _stays_by_student(windows, spans).items():
-        seats = _seats_of(stays, least_seconds)
+        _, frame_height = frame_size(windows[0].header)
+        seats = _seats_of(stays, least_seconds, frame_height)
         path = _path_of(stays)
-        away, on_feet = _whereabouts(path, seats)
+        away, on_feet = _whereabouts(path, seats, frame_height)
         numbers, starts = np.unique(path.addresses[:, 0], return_index=True)
         for number, steps in zip(numbers, np.split(np.arange(len(away)), starts[1:]), strict=True):
             seating = seatings[number]
@@ -126,7 +129,7 @@ def _path_of(stays: Sequence[_Stay]) -> _Path:
     return _Path(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _seats_of(stays: Sequence[_Stay], least_seconds: float) -> Floats:
+def _seats_of(stays: Sequence[_Stay], least_seconds: float, frame_height: int) -> Floats:
     """Give (seats, 4): the places at which a student sits for long, the longest kept first."""
     steady = [stay for stay in stays if stay.span.places[stay.position]]
     boxes = np.reshape(
@@ -145,7 +148,7 @@ def _seats_of(stays: Sequence[_Stay], least_seconds: float) -> Floats:
         is_near = overlaps(boxes[candidates], boxes[left]) >= _SAME_PLACE_OVERLAP
         there = left[is_near[(is_near @ seconds[left]).argmax()]]
         place = np.median(boxes[there], 0)
-        if seconds[there].sum() >= least_seconds and not _is_tall(place):
+        if seconds[there].sum() >= least_seconds and not _stands(place, frame_height):
             places.append(place)
             first_visits.append(there[0])
             durations.append(seconds[there].sum())
@@ -158,12 +161,14 @@ def _seats_of(stays: Sequence[_Stay], least_seconds: float) -> Floats:
     return np.reshape(places, (-1, 4))[is_seat]
 
 
-def _is_tall(boxes: Floats) -> Mask:
+def _stands(boxes: Floats, frame_height: int) -> Mask:
+    """The shape of a box that the picture cuts off says nothing."""
     width, height = np.moveaxis(boxes[..., 2:] - boxes[..., :2], -1, 0)
-    return np.asarray(height >= _STANDING_SHAPE * width)
+    is_whole = boxes[..., 3] < _CUT_OFF * frame_height
+    return np.asarray(is_whole & (height >= _STANDING_SHAPE * width))
 
 
-def _whereabouts(path: _Path, seats: Floats) -> tuple[Floats, Floats]:
+def _whereabouts(path: _Path, seats: Floats, frame_height: int) -> tuple[Floats, Floats]:
     """Give `away` and `on_feet` at each step of a path: 1, 0, or NaN for unknown."""
     in_seat = ~are_apart(path.boxes[:, None], seats).all(1)
     away = np.where(in_seat, 0.0, np.nan)
@@ -180,7 +185,9 @@ def _whereabouts(path: _Path, seats: Floats) -> tuple[Floats, Floats]:
             has_walked = _reach(clear_boxes, seats).min(1).max() >= _LEAST_TRIP_SIDES
         else:
             has_walked = _reach(clear_boxes, clear_boxes[:1]).max() >= _LEAST_TRIP_SIDES
-        on_feet[trip] = 1 if has_walked else np.where(_is_tall(path.boxes[trip]), 1, np.nan)
+        on_feet[trip] = (
+            1 if has_walked else np.where(_stands(path.boxes[trip], frame_height), 1, np.nan)
+        )
         left_from_seat = first > 0 and path.times[first] - path.times[first - 1] <= _LEAVING_SECONDS
         if has_walked and left_from_seat and path.is_clear[first]:
             away[trip] = 1

@@ -84,6 +84,19 @@ class Evidence:
         """Whether it is only the picture of a person."""
         return len(self.lifeless_windows) > _LIFELESS_SHARE * len(self.windows)
 
+    def is_present(self, window: int, frames: int) -> bool:
+        """Say whether the weak detections of a window are enough to report someone with a number.
+
+        Args:
+            window: Its number.
+            frames: How many the tracker has had in all.
+
+        Returns:
+            True if the window has a strong one too, or if they usually have.
+        """
+        usual_share = self.count / max(frames - self.frames_before, 1)
+        return not self.is_likeness and (window in self.windows or usual_share >= _LEAST_SHARE)
+
     def proves_a_person(self, frames: int, is_new_view: bool, settings: TrackSettings) -> bool:
         """Say at the end of a window whether it has earned a number.
 

@@ -85,7 +85,7 @@ class SeatTracker:
         tracks = [
             self._presence.track_of(person.number, its_visits, moments)
             for person, its_visits in visits.items()
-            if person.number is not None and not person.evidence.is_likeness
+            if person.number is not None and person.evidence.is_present(self._window, self._frames)
         ]
         self._forget(moments[-1].time if moments else offset)
         self._latest_visits = {
