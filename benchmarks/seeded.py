@@ -1,8 +1,18 @@
 """Networks with seeded weights, for where trained ones cannot be had. They recognise nothing."""
 
+import shutil
+from itertools import pairwise
+
 import torch
 
+from engage_cli.runtime.weights import weights_of
+
 PEOPLE = 9
+
+_YUNET_TRUNK = [16, 16, 16, *[64] * 15]
+"""The channels after its first convolution, and after each pair that follows."""
+_YUNET_HEADS = [1] * 3 + [4] * 3 + [1] * 3 + [10] * 3
+_NO_FACE_LOGIT = -10.0
 
 
 def seeded_network(name):
@@ -30,7 +40,35 @@ def seeded_network(name):
 def save_seeded_weights(folder):
     for name in ("faster_rcnn", "keypoint_rcnn", "raft", "r3d_18", "r2plus1d_18"):
         torch.save(seeded_network(name).state_dict(), folder / f"{name}.pth")
+    yunet = weights_of("yunet")
+    trained = yunet.find()
+    if trained is None:
+        save_seeded_yunet(folder / yunet.file)
+    elif trained.parent != folder:
+        shutil.copyfile(trained, folder / yunet.file)
     return folder
+
+
+def save_seeded_yunet(path):
+    """Save YuNet's convolutions, which are all that is read of its graph. They find no face."""
+    from onnx import helper, numpy_helper, save
+
+    torch.manual_seed(0)
+    layers = [torch.nn.Conv2d(3, _YUNET_TRUNK[0], 3, stride=2)]
+    pairs = [*pairwise(_YUNET_TRUNK), *((_YUNET_TRUNK[-1], outputs) for outputs in _YUNET_HEADS)]
+    for inputs, outputs in pairs:
+        layers.append(torch.nn.Conv2d(inputs, outputs, 1))
+        layers.append(torch.nn.Conv2d(outputs, outputs, 3, groups=outputs))
+        if outputs == 1:
+            layers[-1].bias.data.fill_(_NO_FACE_LOGIT)
+    nodes, arrays = [], []
+    for number, layer in enumerate(layers):
+        named = {f"{name}{number}": array.numpy() for name, array in layer.state_dict().items()}
+        arrays += [numpy_helper.from_array(array, name) for name, array in named.items()]
+        options = {"group": layer.groups, "strides": layer.stride}
+        nodes.append(helper.make_node("Conv", [f"x{number}", *named], [f"y{number}"], **options))
+    save(helper.make_model(helper.make_graph(nodes, "yunet", [], [], arrays)), path)
+    return path
 
 
 def save_for_timing(folder, picture):

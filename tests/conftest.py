@@ -10,6 +10,7 @@ import pytest
 
 from engage_cli.cli.main import run
 from engage_cli.runtime.process import tune_process
+from engage_cli.runtime.weights import Weights, weights_of
 
 tune_process()
 # Examples and subprocesses find `engage` beside the Python that runs the tests.
@@ -58,6 +59,21 @@ def shared_files(tmp_path_factory):
     return copy
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _only_the_hub_is_asked():
+    """No test downloads a checkpoint from elsewhere, such as YuNet from GitHub."""
+    download = Weights._download
+
+    def from_the_hub(weights):
+        if weights.file:
+            raise OSError("tests download only from the hub")
+        download(weights)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Weights, "_download", from_the_hub)
+        yield
+
+
 def _folder(variable):
     if not os.environ.get(variable):
         pytest.skip(f"${variable} is not set; see docs/development.md")
@@ -69,12 +85,22 @@ def data():
     return _folder("ENGAGE_TEST_DATA")
 
 
-@pytest.fixture(scope="session")
-def raft_small():
-    path = _folder("ENGAGE_MODELS") / "raft_small.safetensors"
+def _trained(name):
+    path = _folder("ENGAGE_MODELS") / name
     if not path.exists():
         pytest.skip(f"{path} is missing")
     return path
+
+
+@pytest.fixture(scope="session")
+def raft_small():
+    return _trained("raft_small.safetensors")
+
+
+@pytest.fixture(scope="session")
+def yunet():
+    """For every test that detects without `quick`. The folder of `seeded` has a copy."""
+    return _trained(weights_of("yunet").file)
 
 
 @pytest.fixture(scope="session")

@@ -139,7 +139,7 @@ def test_detr_and_dinov2_agree_with_transformers(data):
     torch.testing.assert_close(tokens[[0, 2]], torch.stack([hidden[0], corner]), atol=2e-3, rtol=0)
 
 
-def test_another_hub_detector_by_folder(engage):
+def test_another_hub_detector_by_folder(engage, yunet):
     import transformers as t
 
     sizes = {

@@ -154,7 +154,7 @@ sys.addaudithook(lambda name, _: name in ("socket.connect", "socket.getaddrinfo"
 """Takes the extras away, and ends a program that would use the network."""
 
 
-def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path):
+def test_the_demo_from_a_wheel_outside_the_checkout(tmp_path, yunet):
     run("engage", "models", "--download")
     pip = (sys.executable, "-m", "pip", "--quiet")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)

@@ -91,8 +91,13 @@ def test_leaving_the_seat_and_coming_back(measure):
     assert by_seat(lines[2], "seat")[1] == pytest.approx([110, 70, 142, 130], abs=3)
 
 
-def test_broken_tracks_are_rejoined_by_seat(measure):
-    lines = measure(50, lambda t: [x for x in SEATS if not (x > 100 and 12 < t < 37)], noise=1)
+def test_deep_sorts_broken_tracks_are_rejoined_by_seat(engage, quick):
+    def people(t):
+        return [x for x in SEATS if not (x > 100 and 12 < t < 37)]
+
+    video = lesson("lesson.mp4", 50, people, noise=1)
+    engage("extract", video, "-o", "f", "--track-method", "deep-sort")
+    lines = engage("measure", "f").lines
     assert [line["people"] for line in lines] == [4, 1, 1, 1, 4]
     assert by_seat(lines[-1], "id") == by_seat(lines[0], "id")
     assert by_seat(lines[-1], "joined")[1:] != by_seat(lines[0], "joined")[1:]

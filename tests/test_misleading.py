@@ -192,7 +192,7 @@ def test_cctv_exports(engage, quick, data):
 
 
 @pytest.mark.slow
-def test_the_videos_that_mislead_with_the_real_detector(engage, data):
+def test_the_videos_that_mislead_with_the_real_detector(engage, data, yunet):
     videos = sorted((data / "misleading").glob("*.mp4"))
     lines = {line["clip"]: line for line in engage("measure", *videos).lines}
     assert lines["empty"]["people"] == 0 and lines["empty"]["away"] is None

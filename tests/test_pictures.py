@@ -25,13 +25,6 @@ from engage_cli.video.stills import picture_size, read_picture
 MOTION = ("movement", "stillness", "synchrony", "away")
 
 
-@pytest.fixture(autouse=True)
-def one_frame_confirms(monkeypatch):
-    from engage_cli.steps.settings import PRESETS
-
-    monkeypatch.setitem(PRESETS["default"]["track"], "n_init", 1)
-
-
 def album():
     photo("album/a.png")
     photo("album/day 2/b.JPG", people=(4, 34, 64), seed=1)

@@ -31,7 +31,7 @@ def assert_same_predictions(found, wanted):
 
 
 @pytest.mark.slow
-def test_pipe_extract_and_predict_agree_on_real_video(engage, data):
+def test_pipe_extract_and_predict_agree_on_real_video(engage, data, yunet):
     for name in ("many/classroom", "many/walking", "few/two-heads", "few/aisle"):
         Path("raw", name).parent.mkdir(exist_ok=True, parents=True)
         shutil.copy(data / "people" / f"{Path(name).name}.mp4", f"raw/{name}.mp4")

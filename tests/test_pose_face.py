@@ -32,7 +32,7 @@ def test_head_angles_against_openface(data, mediapipe):
 
 
 @pytest.mark.slow
-def test_the_classroom(engage, data, mediapipe):
+def test_the_classroom(engage, data, mediapipe, yunet):
     engage("run", data / "people/classroom.mp4", "--with", "pose,face", "-o", "f")
     for step in ("pose", "face"):
         found = zarr.open(f"f/{step}.zarr")["classroom"][...]
