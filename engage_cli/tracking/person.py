@@ -151,6 +151,8 @@ class Person:
         Args:
             other: Not to be used afterwards.
         """
+        self.evidence.windows |= other.evidence.windows
+        self.evidence.lifeless_windows |= other.evidence.lifeless_windows
         if other.last_seen < self.last_seen:
             return
         if self.seat and self.seat.holds(other.spot.head):
