@@ -97,7 +97,7 @@ class _QuickNetwork:
         return 1e6
 
 
-class _RedDetector(_QuickNetwork):
+class RedDetector(_QuickNetwork):
     def __init__(self, weights, score, device):
         self.least_score = score
 
@@ -133,7 +133,7 @@ def use_quick_networks(setattr):
     from engage_cli.runtime.weights import Weights
     from engage_cli.steps import detect, scene
 
-    setattr(detect, "load_detector", _RedDetector)
+    setattr(detect, "load_detector", RedDetector)
     setattr(detect, "FaceDetector", _NoFaces)
     setattr(scene, "ImageEncoder", _ColourEncoder)
     setattr(Weights, "digest", lambda self: "quick")
