@@ -2,16 +2,19 @@
 
 import csv
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
+from fakes import blocks
 
 from engage_cli.formats.lines import read_lines
 from engage_cli.formats.store import Store
 from engage_cli.formats.versions import kind_of
+from engage_cli.runtime.weights import Weights
 
 CLIPS = [f"{level}/room{room}" for level in ("high", "low", "mid") for room in range(3)]
 ROOMS = ["room0", "room1", "room2"]
@@ -156,3 +159,63 @@ def test_the_lesson_is_measured_as_it_was(study, engage):
     for line, row in zip(found, old, strict=True):
         for name in ("start", "seconds", "people", "facing", "hand_up"):
             assert line[name] == pytest.approx(float(row[name])), name
+
+
+def numbers_in(lines):
+    return [[(one["id"], one["joined"]) for one in line["tracks"]] for line in lines]
+
+
+def test_the_lessons_students_keep_their_ids(study, engage):
+    old = plain_lines("lesson/timeline.jsonl")
+    found = engage("measure", "lesson").lines
+    assert numbers_in(found) == numbers_in(old)
+    assert not any("on_feet" in line for line in found)  # Its tracks were joined by seat.
+    for line, old_line in zip(found, old, strict=True):
+        for student, old_student in zip(line["tracks"], old_line["tracks"], strict=True):
+            assert student["box"] == pytest.approx(old_student["box"], abs=0.2)
+
+
+@pytest.fixture
+def same_weights(quick, study, monkeypatch):
+    """The stand-in networks, under the hashes that 0.1.0 recorded."""
+    hashes = {}
+    for kind in FEATURES:
+        for step in Store(Path(f"lesson/{kind}.zarr")).settings.values():
+            if isinstance(step, dict) and "weights" in step:
+                hashes[step.get("model", "face-landmarker")] = step["weights"]
+    monkeypatch.setattr(Weights, "digest", lambda self: hashes.get(self.name, "quick"))
+
+
+def assert_made_as_then(line):
+    settings = line["settings"]
+    assert (settings["detect"]["faces"], settings["track"]["method"]) == ("none", "deep-sort")
+
+
+def test_the_lessons_folder_takes_a_new_video(same_weights, engage):
+    for further in ("pose", "face"):
+        shutil.rmtree(f"lesson/{further}.zarr")
+    old = {name: plain_lines(f"lesson/{name}.jsonl") for name in ("tracks", "timeline")}
+    engage("run", blocks("new.mp4", 1), "-o", "lesson")
+    *kept, new = plain_lines("lesson/tracks.jsonl")
+    assert kept == old["tracks"] and len(new["tracks"]) == 2
+    assert_made_as_then(new)
+    assert numbers_in(plain_lines("lesson/timeline.jsonl")[:2]) == numbers_in(old["timeline"])
+
+
+def test_a_model_says_what_it_needs_of_todays_features(same_weights, engage, mediapipe):
+    engage("run", blocks("new.mp4", 0.4), "-o", "new", "--with", "pose,face")
+    before = Path("new/timeline.jsonl").read_text()
+    for words, remedy in [
+        ("predict tcn.engage new", "Make it again"),
+        ("run new.mp4 -o new --model tcn.engage", "--overwrite"),
+    ]:
+        said = engage(*words.split(), status=1).err
+        assert 'faces is "yunet", not "none"' in said and '"seats", not "deep-sort"' in said
+        assert remedy in said
+    assert Path("new/timeline.jsonl").read_text() == before
+
+    engage("run", "new.mp4", "-o", "new", "--model", "tcn.engage", "--overwrite")
+    (line,) = plain_lines("new/timeline.jsonl")
+    assert line["label"] is not None
+    assert_made_as_then(line)
+    assert engage("predict", "tcn.engage", "new.mp4").lines[0]["label"] == line["label"]
