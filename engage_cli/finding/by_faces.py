@@ -5,7 +5,8 @@ and its boxes stand for the other frames wherever the picture has stayed the sam
 only at the part of a frame in which someone has come, gone or moved a good deal.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ _CUT_OFF = 0.01
 """In sides of the picture. A box this near to a region's edge is only a part of somebody."""
 _SAME_BODY_OVERLAP = 0.5
 
+Stages = Generator[tuple[Detector, list[Look]], list[Seen], None]
+
 
 class Detectors(NamedTuple):
     """The two networks, and what sizes their batches."""
@@ -60,7 +63,7 @@ class Detectors(NamedTuple):
 
 
 class ClipSearch:
-    """What is known of one clip so far. Each `..._looks` is answered by the `take_...` after it.
+    """The search of one clip.
 
     Args:
         frames: The clip's.
@@ -74,69 +77,77 @@ class ClipSearch:
         self._settings = settings
         self._size = frames.view.size
         self._key = len(self._pictures) // 2
-        self._face_side = max(FACE_SIDES)
-        self._faces: dict[int, Found] = {}
-        """By the number of the picture, with the detector's own scores."""
-        self._key_side = settings["size"]
+        self._faces: list[Found] = []
+        """Of each picture, with the detector's own scores."""
         self._key_bodies = Found(np.empty((0, 4)), np.empty(0))
         self._screens = np.empty((0, 4))
         self._changes: list[Change] = []
-        self._regions: dict[int, Region] = {}
-        """Where each picture that needs a second look gets it."""
         self._second_looks: dict[int, Found] = {}
 
-    def _first_face_looks(self) -> list[Look]:
-        return [Look(self._pictures[self._key], self._face_side)]
+    def stages(self, detectors: Detectors) -> Stages:
+        """Ask for the looks that the clip needs. All clips have the same stages, even if empty.
 
-    def _take_first_faces(self, seen: list[Seen]) -> None:
-        """The key frame's faces say how large the pictures must be, for both detectors."""
-        faces = seen[0].found
-        sure = faces.boxes[faces.scores > SURE_FACE]
-        side = _SIDE_WITHOUT_FACES
-        if len(sure):
-            small_share = np.quantile(sides_of(sure), _SMALL_FACE_QUANTILE) / max(self._size)
-            enough = [side for side in FACE_SIDES if side * small_share >= _GOOD_FACE_PIXELS]
-            side = min(enough, default=max(FACE_SIDES))
-        if side == self._face_side or len(self._pictures) == 1:
-            self._faces[self._key] = faces
-        self._face_side = side
-        if self._settings["crowd_size"] and is_crowd(upper_bodies(sure), max(self._size)):
-            self._key_side = self._settings["crowd_size"]
+        Args:
+            detectors: The networks, which the caller runs.
 
-    def _without_faces(self) -> list[int]:
-        return [number for number in range(len(self._pictures)) if number not in self._faces]
+        Yields:
+            A detector and its looks. The caller sends back what each has found.
+        """
+        key_picture = self._pictures[self._key]
 
-    def _face_looks(self) -> list[Look]:
+        # The key frame's faces say how large the pictures must be, for both detectors.
+        ((first_faces, _),) = yield detectors.faces, [Look(key_picture, max(FACE_SIDES))]
+        sure_faces = first_faces.boxes[first_faces.scores > SURE_FACE]
+        yield from self._face_stage(detectors.faces, first_faces, self._face_side(sure_faces))
+
+        side = self._body_side(upper_bodies(sure_faces))
+        (seen,) = yield detectors.bodies, [Look(key_picture, side)]
+        # A crowd that is seen from behind shows only in its bodies.
+        crowd_side = self._body_side(seen.found.boxes)
+        closer = yield (
+            detectors.bodies,
+            [Look(key_picture, crowd_side)] if crowd_side > side else [],
+        )
+        self._key_bodies, self._screens = closer[0] if closer else seen
+
+        self._changes = [Change(self._small[self._key], small, self._size) for small in self._small]
+        regions = self._changed_regions()
+        side = round(_SECOND_LOOK_SCALE * self._settings["size"])
+        looks = [Look(self._pictures[number], side, region) for number, region in regions.items()]
+        results = yield detectors.bodies, looks
+        for (number, region), (bodies, _) in zip(regions.items(), results, strict=True):
+            self._second_looks[number] = bodies[~_is_cut_off(bodies.boxes, region, self._size)]
+
+    def _face_stage(self, detector: Detector, first_faces: Found, side: int) -> Stages:
         if len(self._pictures) == 1:
             # A picture has no other frames to settle a doubtful face, so its mirror image serves.
-            return [Look(self._pictures[0][:, ::-1], self._face_side)]
-        return [Look(self._pictures[number], self._face_side) for number in self._without_faces()]
-
-    def _take_faces(self, seen: list[Seen]) -> None:
-        if len(self._pictures) == 1:
-            self._faces[0] = with_mirror_image(self._faces[0], seen[0].found, self._size[0])
+            ((mirrored, _),) = yield detector, [Look(self._pictures[0][:, ::-1], side)]
+            self._faces = [with_mirror_image(first_faces, mirrored, self._size[0])]
             return
-        self._faces.update(zip(self._without_faces(), (one.found for one in seen), strict=True))
+        looks = [Look(picture, side) for picture in self._pictures]
+        has_key_faces = side == max(FACE_SIDES)
+        if has_key_faces:
+            del looks[self._key]
+        self._faces = [seen.found for seen in (yield detector, looks)]
+        if has_key_faces:
+            self._faces.insert(self._key, first_faces)
 
-    def _key_looks(self) -> list[Look]:
-        return [Look(self._pictures[self._key], self._key_side)]
+    def _face_side(self, sure_faces: Floats) -> int:
+        if not len(sure_faces):
+            return _SIDE_WITHOUT_FACES
+        small_share = np.quantile(sides_of(sure_faces), _SMALL_FACE_QUANTILE) / max(self._size)
+        enough = [side for side in FACE_SIDES if side * small_share >= _GOOD_FACE_PIXELS]
+        return min(enough, default=max(FACE_SIDES))
 
-    def _crowd_looks(self) -> list[Look]:
-        """A crowd that is seen from behind shows only in its bodies."""
+    def _body_side(self, known_people: Floats) -> int:
         crowd_side = self._settings["crowd_size"]
-        if not crowd_side or crowd_side == self._key_side:
-            return []
-        if not is_crowd(self._key_bodies.boxes, max(self._size)):
-            return []
-        return [Look(self._pictures[self._key], crowd_side)]
+        if crowd_side and is_crowd(known_people, max(self._size)):
+            return crowd_side
+        return self._settings["size"]
 
-    def _take_key_bodies(self, seen: list[Seen]) -> None:
-        if seen:
-            self._key_bodies, self._screens = seen[0]
-
-    def _change_looks(self) -> list[Look]:
-        key_picture = self._small[self._key]
-        self._changes = [Change(key_picture, picture, self._size) for picture in self._small]
+    def _changed_regions(self) -> dict[int, Region]:
+        """Give the part that needs a second look, by the number of each picture that has one."""
+        regions = {}
         key_people = self._people_in(self._key)
         likely = key_people.boxes[key_people.scores >= LIKELY]
         least_area = _LEAST_PATCH_OF_PICTURE * np.prod(self._size)
@@ -154,9 +165,8 @@ class ClipSearch:
             if len(patches):
                 touched = likely[(overlaps(likely, patches) > 0).any(1)]
                 moved = touched[self._is_stale(touched, change)]
-                self._regions[number] = _region_around(np.r_[patches, moved], self._size)
-        side = round(_SECOND_LOOK_SCALE * self._settings["size"])
-        return [Look(self._pictures[number], side, part) for number, part in self._regions.items()]
+                regions[number] = _region_around(np.r_[patches, moved], self._size)
+        return regions
 
     def _staying_in_crowd(self, key_people: People, number: int) -> Floats:
         """Give the boxes of a crowd's people whose face is where it was. Someone always stirs."""
@@ -164,10 +174,6 @@ class ClipSearch:
             return np.empty((0, 4))
         stays = (overlaps(key_people.faces, self._faces[number].boxes) > 0).any(1)
         return np.asarray(key_people.boxes[stays])
-
-    def _take_second_looks(self, seen: list[Seen]) -> None:
-        for (number, region), (bodies, _) in zip(self._regions.items(), seen, strict=True):
-            self._second_looks[number] = bodies[~_is_cut_off(bodies.boxes, region, self._size)]
 
     def _is_stale(self, boxes: Floats, change: Change) -> Mask:
         shares = change.shares(boxes)
@@ -231,23 +237,17 @@ def search_by_faces(
         EngageError: The device is out of memory.
     """
     searches = [ClipSearch(frames, settings) for frames in batch]
-
-    def run_stage(
-        detector: Detector,
-        ask: Callable[[ClipSearch], list[Look]],
-        answer: Callable[[ClipSearch, list[Seen]], None],
-    ) -> None:
-        looks_by_clip = [ask(search) for search in searches]
-        all_looks = [look for looks in looks_by_clip for look in looks]
+    running = [search.stages(detectors) for search in searches]
+    requests = [next(stages) for stages in running]
+    while requests:
+        detector, _ = requests[0]
+        all_looks = [look for _, looks in requests for look in looks]
         seen = iter(look_at(all_looks, detector, detectors.batcher))
-        for search, looks in zip(searches, looks_by_clip, strict=True):
-            answer(search, [next(seen) for _ in looks])
-
-    run_stage(detectors.faces, ClipSearch._first_face_looks, ClipSearch._take_first_faces)
-    run_stage(detectors.faces, ClipSearch._face_looks, ClipSearch._take_faces)
-    run_stage(detectors.bodies, ClipSearch._key_looks, ClipSearch._take_key_bodies)
-    run_stage(detectors.bodies, ClipSearch._crowd_looks, ClipSearch._take_key_bodies)
-    run_stage(detectors.bodies, ClipSearch._change_looks, ClipSearch._take_second_looks)
+        answers = [[next(seen) for _ in looks] for _, looks in requests]
+        requests = []
+        for stages, answer in zip(running, answers, strict=True):
+            with suppress(StopIteration):
+                requests.append(stages.send(answer))
     return searches
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import ndimage
 from engage_cli.finding.found import People
 from engage_cli.finding.looking import resized, size_of
 from engage_cli.formats import backdrop
-from engage_cli.runtime.arrays import Floats, Mask, Picture
+from engage_cli.runtime.arrays import Floats, Indices, Mask, Picture
 from engage_cli.tracking.heads import upper_bodies
 from engage_cli.video.picture import Size, fit
 
@@ -43,7 +44,8 @@ class Change:
         earlier = before.astype(np.float32) + _LEAST_LIGHT
         later = after.astype(np.float32) + _LEAST_LIGHT
         exposure = np.median(earlier[..., 1] / later[..., 1])
-        self.cells: Mask = np.abs(earlier - exposure * later).max(2) > _CHANGED_LEVELS
+        red, green, blue = np.moveaxis(np.abs(earlier - exposure * later) > _CHANGED_LEVELS, 2, 0)
+        self.cells: Mask = red | green | blue
         rows, columns = self.cells.shape
         self._to_cells = np.tile(np.divide((columns, rows), picture_size), 2)
 
@@ -56,7 +58,15 @@ class Change:
         Returns:
             (N,), from 0 to 1.
         """
-        return np.array([self.cells[area].mean() for area in self._areas(boxes)])
+        x1, y1, x2, y2 = self._touched_cells(boxes).T
+        sums = self._summed_cells
+        changed = sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]
+        return np.asarray(changed / ((x2 - x1) * (y2 - y1)))
+
+    @cached_property
+    def _summed_cells(self) -> Indices:
+        """How many cells have changed above and to the left of each corner."""
+        return np.pad(self.cells, ((1, 0), (1, 0))).cumsum(0).cumsum(1)
 
     def patches(self, apart_from: Floats, least_area: float) -> Floats:
         """Find the connected patches of change.
@@ -69,8 +79,8 @@ class Change:
             (M, 4): a box around each patch.
         """
         cells = self.cells.copy()
-        for area in self._areas(apart_from):
-            cells[area] = False
+        for x1, y1, x2, y2 in self._touched_cells(apart_from).tolist():
+            cells[y1:y2, x1:x2] = False
         numbers, count = ndimage.label(ndimage.maximum_filter(cells, _BRIDGED_CELLS))
         areas = np.bincount(numbers[cells], minlength=count + 1)[1:] / self._to_cells[:2].prod()
         corners = [
@@ -79,13 +89,13 @@ class Change:
         ]
         return np.asarray(np.reshape(corners, (-1, 4))[areas >= least_area] / self._to_cells)
 
-    def _areas(self, boxes: Floats) -> list[tuple[slice, slice]]:
-        """Give the rows and columns that each box touches, which are never none."""
+    def _touched_cells(self, boxes: Floats) -> Indices:
+        """Give each box as the cells that it touches, which are never none."""
         limits = self.cells.shape[::-1]
         in_cells = boxes * self._to_cells
         starts = np.floor(in_cells[:, :2]).clip(0, np.subtract(limits, 1)).astype(int)
         stops = np.ceil(in_cells[:, 2:]).clip(starts + 1, limits).astype(int)
-        return [np.s_[y1:y2, x1:x2] for x1, y1, x2, y2 in np.c_[starts, stops].tolist()]
+        return np.hstack([starts, stops])
 
 
 def small_picture(picture: Picture) -> Picture:

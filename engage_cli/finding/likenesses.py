@@ -171,7 +171,7 @@ def _patch(picture: Picture, middle: Floats, face_side: float) -> Tensor:
     x1, y1, x2, y2 = np.r_[np.floor(box[:2]), np.ceil(box[2:])].astype(int)
     rows = np.arange(y1, y2).clip(0, picture.shape[0] - 1)
     columns = np.arange(x1, x2).clip(0, picture.shape[1] - 1)
-    around = Image.fromarray(picture[rows[:, None], columns, 1].astype(np.float32))
+    around = Image.fromarray(picture[..., 1][np.ix_(rows, columns)].astype(np.float32))
     patch = around.resize((side, side), Image.Resampling.BILINEAR, tuple(box - (x1, y1, x1, y1)))
     return torch.from_numpy(np.array(patch))[None]
 
