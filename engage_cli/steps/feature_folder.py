@@ -153,10 +153,9 @@ class FeatureFolder:
         journal = self._journal
         if journal is None:
             return {clip.id: []}
-        if all(journal.can_replay(earlier.header) for earlier in lead_up):
-            for earlier in lead_up:
-                if earlier.id not in replays:
-                    replays[earlier.id] = journal.detections(earlier.header)
+        unread = [earlier for earlier in lead_up if earlier.id not in replays]
+        if all(journal.can_replay(earlier.header) for earlier in unread):
+            replays.update({earlier.id: journal.detections(earlier.header) for earlier in unread})
             return {clip.id: [replays[earlier.id] for earlier in lead_up]}
         if not is_sound(clip):
             return {clip.id: []}
