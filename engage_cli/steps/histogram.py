@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from engage_cli.formats.compare_settings import shared_differences
 from engage_cli.formats.features import Features
 from engage_cli.formats.lines import start_line
 from engage_cli.formats.schema.header import ClipAttributes, Header, header_of
@@ -72,7 +73,7 @@ def histogram(
 
     for lines in lines_by_recording.values():
         if feature_paths:
-            _check_same_footage(lines, timeline)
+            _check_same_tracks(lines, timeline)
         settings: Settings = {
             **settings_for(lines[0]["settings"]),
             "window": seconds,
@@ -132,11 +133,18 @@ def _in_view(line: PredictionsLine) -> list[StudentPrediction]:
     return [student for student in line["students"] if student.get("probabilities") != {}]
 
 
-def _check_same_footage(lines: list[PredictionsLine], timeline: Mapping[str, TimelineLine]) -> None:
+def _check_same_tracks(lines: list[PredictionsLine], timeline: Mapping[str, TimelineLine]) -> None:
     for line in lines:
         footage = timeline[line["clip"]]["footage"] if line["clip"] in timeline else None
         if footage != line["footage"]:
             raise EngageError(f"--features lacks {line['clip']}. Give what predict read.")
+        # Another detector or tracker gives the same numbers to other students.
+        of_features = settings_for(timeline[line["clip"]]["settings"], "detect", "track")
+        if change := shared_differences(of_features, line["settings"]):
+            raise EngageError(
+                f"--features has other tracks of {line['clip']} than its prediction ({change}). "
+                "Give what predict read."
+            )
 
 
 class _Period(NamedTuple):
