@@ -24,7 +24,8 @@ class Someone(NamedTuple):
     x: float
     y: float = 300
     """These two are of the middle of the face, in the room."""
-    coat: int = 0
+    coat: float = 0
+    """Whole numbers have nothing in common. A third apart, two coats are somewhat alike."""
     score: float = 0.97
     """0 if the detectors miss them."""
     has_face: bool = True
@@ -82,11 +83,12 @@ class Room:
         return [one for one in moved if 0 < one.x < SIZE[0]]
 
     def _colours(self, one, t):
-        """Two coats are far apart, and so is one coat in two lights."""
-        colours = [0] * (_COATS + 1)
-        colours[one.coat % _COATS] = 70
-        colours[-1] = 0 if self.light(t) == 1 else 70
-        return colours
+        """A change of light changes everyone's a good deal."""
+        whole, part = divmod(one.coat % _COATS, 1)
+        colours = np.zeros(_COATS + 2)
+        colours[int(whole) : int(whole) + 2] = np.cos(part * np.pi / 2), np.sin(part * np.pi / 2)
+        colours[-1] = self.light(t) != 1
+        return (70 * colours).round().tolist()
 
     def _backdrop(self, present, t):
         left = round(self.camera(t) / _CELL)

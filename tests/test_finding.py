@@ -55,9 +55,9 @@ def test_a_face_low_in_a_body_is_somebody_in_front():
     assert people.faces[1].tolist() == face_at(110, 220)[:4]
 
 
-def test_a_second_box_or_a_patch_of_hair_is_no_second_person():
-    hair = face_at(100, 82, score=0.25, side=24)
-    people = paired([hair, face_at(100)], [body_at(100), body_at(104, 96, 0.8)])
+@pytest.mark.parametrize("hair", [[], [face_at(100, 82, score=0.25, side=24)]])
+def test_a_second_box_or_a_patch_of_hair_is_no_second_person(hair):
+    people = paired([*hair, face_at(100)], [body_at(100), body_at(104, 96, 0.8)])
     assert people.faces[people.scores >= 0.7].tolist() == [face_at(100)[:4]]
 
 
@@ -174,15 +174,16 @@ def search(engage, quick, monkeypatch):
     class Counted(RedDetector):
         def __call__(self, pictures):
             looks.extend(pictures)
-            return super().__call__(pictures)
+            return [seen._replace(screens=self.screens) for seen in super().__call__(pictures)]
 
     monkeypatch.setattr(detect, "load_detector", Counted)
     monkeypatch.setattr(detect, "FaceDetector", GreenFaces)
     monkeypatch.setattr(by_faces, "FACE_SIDES", (320,))
 
-    def call(people, light=lambda t: 1, seconds=7):
+    def call(people, light=lambda t: 1, screens=()):
+        Counted.screens = torch.tensor(screens).reshape(-1, 4)
         pictures = []
-        for t in range(seconds):
+        for t in range(7):
             picture = ROOM.copy()
             for x, has_face, has_body in people(t):
                 if has_body:
@@ -190,7 +191,7 @@ def search(engage, quick, monkeypatch):
                 if has_face:
                     picture[74 : 74 + FACE, x + 11 : x + 11 + FACE] = (0, 255, 0)
             pictures.append((picture * light(t)).astype(np.uint8))
-        write_video("v.mp4", pictures, 1)
+        write_video("v.mp4", pictures, 1, options={"crf": "0"})
         (line,) = detect.detect("v.mp4", {"detect": {"size": 320}})
         return line["frames"], looks
 
@@ -240,6 +241,20 @@ def test_someone_who_walks_or_has_gone_leaves_no_box_behind(search):
     frames, _ = search(people)
     for t, frame in enumerate(frames):
         assert lefts(frame) == pytest.approx([x for x, *_ in people(t)], abs=2)
+
+
+def test_the_search_drops_whoever_is_on_a_screen(search):
+    def people(t):
+        return [(x, True, True) for x in (10, 52, 94, 240)]
+
+    frames, _ = search(people, screens=[190.0, 50, 310, 140])
+    assert all(lefts(frame) == pytest.approx([10, 52, 94], abs=2) for frame in frames)
+
+
+def test_a_line_names_the_box_of_a_poster(search):
+    frames, _ = search(lambda t: [(20 + 3 * (t % 4), True, True), (200, True, True)])
+    for frame in frames:
+        assert [frame["boxes"][row][0] for row in frame["lifeless"]] == pytest.approx([200], abs=2)
 
 
 def test_a_line_says_where_the_picture_has_changed(search):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fakes import SMALL, blocks, spoil
+from fakes import SMALL, blocks, make_line, spoil
 from test_label import pictures, windows
 
+from engage_cli.cli.main import run
 from engage_cli.formats.channels import Tubes
+from engage_cli.formats.lines import dumps
 from engage_cli.formats.store import Store
 from engage_cli.learning.reading import Reader
 from engage_cli.report import overlay
@@ -21,15 +23,13 @@ LAST = "lesson@000080"
 QUICK = (*SMALL, "--scene-size", 56)
 
 
-def arrivals(t, hidden=lambda t: False):
-    return [76 + 2 * np.sin(5 * t)] + [40] * (t >= 2 and not hidden(t)) + [4] * (t >= 4)
+def in_view(t, second, third):
+    return [PLACES[1] + 2 * np.sin(5 * t)] + [PLACES[2]] * second + [PLACES[3]] * third
 
 
 def film_and_extract():
     """Student 2 is hidden for over a minute, in which one window is damaged."""
-    from engage_cli.cli.main import run
-
-    people = lambda t: arrivals(t, hidden=lambda t: 14 < t < 76)  # noqa: E731
+    people = lambda t: in_view(t, 2 <= t <= 14 or t >= 76, t >= 4)  # noqa: E731
     spoil(blocks("lesson.mp4", 90, 5, people=people, options={"g": "5"}), 45)
     assert run(["extract", "lesson.mp4", "-o", "f", *map(str, QUICK)]) == 3
 
@@ -116,8 +116,26 @@ def test_the_track_of_a_label(engage, lesson, monkeypatch, command):
     assert {(track, student) for _, track, student in taken} == {(1, 1), (2, 2)}
 
 
+def test_a_histogram_joins_only_predictions_of_the_same_tracks(engage, lesson):
+    line = read("f/tracks.jsonl")[-1]
+    guess = {"label": "writing", "probabilities": {"writing": 1.0}}
+    student = {"id": 2, **guess, "segments": [{"label": "writing", "seconds": 10}]}
+    prediction = make_line("predictions", line, line["settings"], **guess, students=[student])
+    Path("p.jsonl").write_text(dumps(prediction))
+    (period,) = engage("histogram", "p.jsonl", "--features", "f").lines
+    assert [one["id"] for one in period["students"]] == [2]
+
+    del prediction["settings"]["track"]["method"]  # As a model of 0.1.0 records it.
+    Path("p.jsonl").write_text(dumps(prediction))
+    said = engage("histogram", "p.jsonl", "--features", "f", status=1).err
+    assert "other tracks" in said and '"seats", not "deep-sort"' in said
+
+
 def film_damaged():
-    spoil(blocks("v.mp4", 30, 5, people=arrivals, options={"g": "5"}), 14)
+    """Every window before the damage counts: student 2 comes in the second, and 3 after it."""
+    spoil(
+        blocks("v.mp4", 30, 5, people=lambda t: in_view(t, t >= 6, t >= 18), options={"g": "5"}), 14
+    )
 
 
 @pytest.fixture

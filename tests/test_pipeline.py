@@ -74,6 +74,10 @@ def test_long_recordings_agree_and_carry_their_ids(engage, quick, flags):
     assert_same(contents("features/tubes.zarr"), contents("tubes.zarr"))
     lines = read("tracks.jsonl")
     assert sum(line["seconds"] for line in lines) == 47
+    assert [(one["id"], one["boxes"][0][0] > 50) for one in lines[0]["tracks"]] == [
+        (1, False),
+        (2, True),
+    ]
     assert {one["id"] for line in lines[1:] for one in line["tracks"]} == {2}
 
 

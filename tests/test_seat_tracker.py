@@ -85,10 +85,36 @@ def test_someone_hidden_for_minutes_keeps_their_number():
     assert room.numbers(220) == IN_ORDER
 
 
-def test_when_tiles_shift_nobody_inherits_a_number():
+def test_nor_does_a_stranger_who_is_first_seen_in_the_seat_take_its_number():
+    stranger = ROW[2]._replace(name="stranger", coat=9)
+    room = Room(with_others(lambda t: [ROW[2]] * (t < 20) + [stranger] * (t >= 40)))
+    assert room.numbers(70, without=("changed",)) == {**IN_ORDER, "stranger": {6}}
+
+
+def test_someone_who_is_only_missed_does_not_walk_off_with_a_newcomer():
+    def third(t):
+        twin = Someone("twin", 600, 140, ROW[2].coat)
+        return [ROW[2]._replace(score=0.97 * (not 20 <= t < 35))] + [twin] * (t >= 20)
+
+    assert Room(with_others(third)).numbers(50) == {**IN_ORDER, "twin": {6}}
+
+
+def test_a_walker_who_is_hidden_for_a_moment_keeps_their_number():
+    def people(t):
+        teacher = Someone("teacher", 0, coat=9, score=0.97 * (not 25 < t < 29))
+        return ROW + walking(teacher, t, (20, 36), (40, 1160))
+
+    assert Room(people).numbers(40) == {**IN_ORDER, "teacher": {6}}
+
+
+@pytest.mark.parametrize("unlike", [1, 1 / 3], ids=["other colours", "similar colours"])
+def test_when_tiles_shift_nobody_inherits_a_number(unlike):
     def people(t):
         in_call = ROW if t < 25 else ROW[1:]
-        return [one._replace(x=tile.x) for one, tile in zip(in_call, ROW, strict=False)]
+        return [
+            one._replace(x=tile.x, coat=unlike * one.coat)
+            for one, tile in zip(in_call, ROW, strict=False)
+        ]
 
     numbers = Room(people).numbers(60)
     assert set(numbers) == set("abcde")
@@ -158,7 +184,10 @@ def test_a_lowered_head_is_held_and_an_emptied_seat_is_not():
 
 
 def test_a_single_picture_numbers_everyone_who_is_likely():
-    frame = Room(lambda t: [*ROW[::-1], Someone("bag", 700, 100, score=0.55)]).frame(0)
+    from_behind = ROW[0]._replace(score=0.8, has_face=False)
+    frame = Room(lambda t: [*ROW[:0:-1], from_behind, Someone("bag", 700, 100, score=0.55)]).frame(
+        0
+    )
     (line,) = track([line_of([{**frame, "t": 0.0}], seconds=0.04)])
     assert [(one["id"], one["boxes"]) for one in line["tracks"]] == [
         (number, [one.box]) for number, one in enumerate(ROW, 1)
