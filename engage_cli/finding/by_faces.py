@@ -16,6 +16,7 @@ from engage_cli.finding.changes import Change, small_picture, with_changes
 from engage_cli.finding.crowds import is_crowd
 from engage_cli.finding.faces import SURE_FACE, weigh_faces, with_mirror_image
 from engage_cli.finding.found import Found, People
+from engage_cli.finding.from_behind import distant_tiles, with_tiles
 from engage_cli.finding.likenesses import mark_lifeless, off_screen
 from engage_cli.finding.looking import Look, Region, Seen, look_at
 from engage_cli.finding.pairing import LIKELY, pair_up
@@ -108,15 +109,32 @@ class ClipSearch:
             detectors.bodies,
             [Look(key_picture, crowd_side)] if crowd_side > side else [],
         )
-        self._key_bodies, self._screens = closer[0] if closer else seen
+        bodies, self._screens = closer[0] if closer else seen
+
+        tiles = (
+            distant_tiles(bodies, len(sure_faces), self._size)
+            if self._settings["crowd_size"]
+            else []
+        )
+        results = yield (
+            detectors.bodies,
+            [Look(key_picture, self._settings["size"], tile) for tile in tiles],
+        )
+        self._key_bodies = with_tiles(bodies, list(map(self._whole_bodies, results, tiles)))
 
         self._changes = [Change(self._small[self._key], small, self._size) for small in self._small]
         regions = self._changed_regions()
         side = round(_SECOND_LOOK_SCALE * self._settings["size"])
         looks = [Look(self._pictures[number], side, region) for number, region in regions.items()]
         results = yield detectors.bodies, looks
-        for (number, region), (bodies, _) in zip(regions.items(), results, strict=True):
-            self._second_looks[number] = bodies[~_is_cut_off(bodies.boxes, region, self._size)]
+        for (number, region), seen in zip(regions.items(), results, strict=True):
+            self._second_looks[number] = self._whole_bodies(seen, region)
+
+    def _whole_bodies(self, seen: Seen, region: Region) -> Found:
+        """Leave out the boxes that touch an edge of the region which is not the picture's own."""
+        is_inner_edge = np.array(region) != (0, 0, *self._size)
+        touches = np.abs(seen.found.boxes - region) < _CUT_OFF * max(self._size)
+        return seen.found[~(touches & is_inner_edge).any(1)]
 
     def _face_stage(self, detector: Detector, first_faces: Found, side: int) -> Stages:
         if len(self._pictures) == 1:
@@ -260,10 +278,3 @@ def _region_around(boxes: Floats, picture_size: tuple[int, int]) -> Region:
     x1, y1 = np.floor(start * picture_size).astype(int).tolist()
     x2, y2 = np.minimum(np.ceil((start + extent) * picture_size), picture_size).astype(int).tolist()
     return x1, y1, x2, y2
-
-
-def _is_cut_off(boxes: Floats, region: Region, picture_size: tuple[int, int]) -> Mask:
-    """Mark the boxes that touch an edge of the region which is not the picture's own."""
-    is_inner_edge = np.array(region) != (0, 0, *picture_size)
-    touches = np.abs(boxes - region) < _CUT_OFF * max(picture_size)
-    return np.asarray((touches & is_inner_edge).any(1))

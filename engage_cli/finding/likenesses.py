@@ -16,9 +16,8 @@ from engage_cli.runtime.arrays import Floats, Mask, Picture
 from engage_cli.tracking.boxes import best_pairs, centres, shares_inside
 from engage_cli.tracking.heads import sides_of
 
-_ON_SCREEN = 0.9
-"""The share of someone's face and box that lies within a screen."""
-
+_ON_SCREEN = 0.8
+"""The share of a box that lies within a screen. A teacher in front of one reaches below it."""
 _SURE_PERSON = 0.9
 _TILE_MATE_REACH = 0.6
 """In sides of a screen."""
@@ -67,10 +66,7 @@ def off_screen(people: People, screens: Floats) -> People:
     """
     if people.faces is None:
         return people
-    # The body that is guessed for a face may reach below the screen.
-    shown = np.where(np.isnan(people.faces), people.boxes, people.faces)
-    is_on = shares_inside(shown, screens) > _ON_SCREEN
-    is_on &= shares_inside(people.boxes, screens) > _ON_SCREEN / 2
+    is_on = shares_inside(people.boxes, screens) > _ON_SCREEN
     if not is_on.any():
         return people
     in_room = np.asarray(~is_on.any(1))
