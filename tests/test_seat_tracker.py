@@ -162,8 +162,11 @@ def test_someone_seen_as_seldom_in_a_place_of_their_own_gets_one():
     assert room.numbers(80) == {**IN_ORDER, "back": {6}}
 
 
-def test_a_weak_detection_alone_is_nobody():
-    assert Room(lambda t: [*ROW, Someone("bag", 700, 100, score=0.55)]).numbers(50) == IN_ORDER
+@pytest.mark.parametrize("has_face", [False, True])
+def test_a_weak_detection_is_nobody_unless_the_start_score_is_lowered(has_face):
+    room = Room(lambda t: [*ROW, Someone("faint", 1200, 100, score=0.6, has_face=has_face)])
+    assert room.numbers(60) == IN_ORDER
+    assert room.numbers(60, start_score=0.55) == {**IN_ORDER, "faint": {6}}
 
 
 def test_a_poster_gets_no_number_and_a_student_who_once_holds_still_keeps_theirs():

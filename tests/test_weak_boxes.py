@@ -50,6 +50,8 @@ def test_detect_reports_weak_boxes_unless_the_score_is_raised(engage, video):
 )
 def test_the_tracks_of_weak_boxes(engage, video, by_steps, detect_flags, track_flags, wanted):
     track_flags = (*track_flags, "--max-cosine", 2)  # A block fades by changing its colour.
+    if FAINT in wanted:  # The default waits for more windows, as test_seat_tracker.py shows.
+        track_flags += ("--method" if by_steps else "--track-method", "deep-sort")
     if by_steps:
         engage("detect", video, *detect_flags, "-o", "detections.jsonl")
         (line,) = engage("track", "detections.jsonl", *track_flags).lines
@@ -60,4 +62,5 @@ def test_the_tracks_of_weak_boxes(engage, video, by_steps, detect_flags, track_f
     for track, (first_x, times) in zip(tracks, wanted.items(), strict=True):
         assert track["t"] == times and all(track["observed"])
         left_edges = [box[0] for box in track["boxes"]]
-        assert left_edges == pytest.approx([first_x + t for t in times], abs=1)
+        # The middle frame's box stands for the others while little changes.
+        assert left_edges == pytest.approx([first_x + t for t in times], abs=4)
