@@ -114,6 +114,7 @@ def histograms():
     return write
 
 
+@pytest.mark.slow
 def test_classifiers_ablation_and_report(engage, histograms, monkeypatch):
     sizes = []
 

@@ -72,7 +72,7 @@ def accuracy(engage, model):
     return np.mean([x["label"] == x["clip"][0] for x in engage("predict", model, "target").lines])
 
 
-@pytest.mark.parametrize("method", ["standardise", "coral"])
+@pytest.mark.parametrize("method", [pytest.param("standardise", marks=pytest.mark.slow), "coral"])
 def test_it_undoes_a_shift(engage, domains, method):
     said = engage(
         *domains, "--method", method, "--target-labels", "right.csv", "-o", "m.engage"
@@ -83,6 +83,7 @@ def test_it_undoes_a_shift(engage, domains, method):
     assert Path("m.html").read_text().count("<circle") == 2 * 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["standardise", "jan", "wasserstein"])
 def test_the_targets_labels_steer_nothing(engage, domains, method):
     for name in ("right", "wrong"):
@@ -91,6 +92,7 @@ def test_the_targets_labels_steer_nothing(engage, domains, method):
     assert Path("right").read_bytes() == Path("wrong").read_bytes()
 
 
+@pytest.mark.slow
 def test_jan_draws_the_domains_together(engage, domains):
     engage("train", "source", "--streams", "scene", "--no-linear", "-o", "plain")
     engage(*domains, "--method", "jan", "-o", "m")

@@ -52,6 +52,7 @@ def test_raft_small_with_its_real_weights(raft_small):
     assert found[:, 0].flatten(1).median(1).values.tolist() == pytest.approx([-2, -3], abs=0.3)
 
 
+@pytest.mark.slow
 def test_raft_large(seeded):
     assert_raft_agrees("raft", seeded_network("raft"))
 

@@ -230,6 +230,7 @@ def test_results_never_replace_a_strangers_file(engage):
     assert "cv did not write" in engage("cv", *classroom_set(), "-o", "cv", status=1).err
 
 
+@pytest.mark.slow
 def test_the_ablation_has_nine_rows_and_the_report_escapes_names(engage):
     given = classroom_set(3, 6, names=("<script>a</script>", "=1+1", "b&c"))
     clips = {

@@ -110,6 +110,7 @@ def test_each_learns_and_is_tested_on_another_dataset(engage, training_set, arch
     assert scores["baselines"]["majority"]["accuracy"]["pooled"] == 0.25
 
 
+@pytest.mark.slow
 def test_regression_carries_over_to_another_scale(engage, training_set):
     flags = "--arch", "tcn", "--regress", "--cues", "head", "--epochs", 40
     engage("train", *training_set, *flags, "-o", "m")

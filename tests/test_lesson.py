@@ -77,6 +77,7 @@ def test_it_replaces_nothing_foreign(engage, quick, name):
     assert Path("out", name).read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_the_page_of_a_model_with_markup_for_names(engage, model, page):
     video = blocks(f"lessons/{MARKUP} #1?.mp4", 40, people=calm_then_busy)
     blocks("lessons/=other.mp4", 20)
@@ -157,6 +158,7 @@ def test_render_shows_no_detail_even_where_nobody_was_found(engage, quick, style
     assert np.abs(one - other).mean() < 3 and one[:400].std() > 5
 
 
+@pytest.mark.slow
 def test_render_draws_a_part_of_a_run_and_spares_recordings(engage, model):
     video = blocks("lesson.mp4", 40, people=calm_then_busy)
     engage("run", video, "--model", model, "-o", "out")

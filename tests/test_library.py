@@ -113,6 +113,7 @@ def test_report_has_help_and_travels_as_a_function_does():
     assert pickle.loads(pickle.dumps(library.report)) is library.report
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(study, capsys, monkeypatch):
     from engage_cli.learning.fit import Method
 

@@ -103,7 +103,7 @@ def test_deep_sorts_broken_tracks_are_rejoined_by_seat(engage, quick):
     assert by_seat(lines[-1], "joined")[1:] != by_seat(lines[0], "joined")[1:]
 
 
-@pytest.mark.parametrize("speed", [2, 8, 30])
+@pytest.mark.parametrize("speed", [2, pytest.param(8, marks=pytest.mark.slow), 30])
 def test_a_pan_is_no_movement_and_nobody_leaves_their_seat(measure, speed):
     def camera(t):
         return np.clip((t - 6) * speed, 0, 60)
@@ -116,7 +116,7 @@ def test_a_pan_is_no_movement_and_nobody_leaves_their_seat(measure, speed):
         assert line["away"] == 0 and by_seat(line, "id") == by_seat(lines[0], "id")
 
 
-@pytest.mark.parametrize("at", [10, 13.5])
+@pytest.mark.parametrize("at", [pytest.param(10, marks=pytest.mark.slow), 13.5])
 def test_a_cut_is_no_movement_and_the_first_view_is_known_again(measure, at):
     def other(t):
         return int(at <= t < at + 20)

@@ -85,6 +85,7 @@ def test_the_slurm_script_and_its_merge_equal_one_job(engage, quick, tmp_path):
     assert files_in("OUTPUT/parts") == before
 
 
+@pytest.mark.slow
 def test_every_step_splits_alike_and_an_empty_shard_merges(engage, quick, mediapipe):
     videos()
     for name in NAMES:

@@ -65,7 +65,7 @@ def test_the_paper_preset_runs_from_video_to_predictions(engage, seeded):
     )
 
 
-@pytest.mark.parametrize("flags", [(), ("--window", 7)])
+@pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.slow), ("--window", 7)])
 def test_long_recordings_agree_and_carry_their_ids(engage, quick, flags):
     blocks("raw/lesson.mp4", 47, people=lambda t: [10] * (t < 4) + [60 + 3 * np.sin(t)] * (t > 2))
     by_steps(engage, "raw", *flags)

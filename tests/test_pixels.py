@@ -111,6 +111,7 @@ def clips(number=12):
         )
 
 
+@pytest.mark.slow
 def test_a_video_network_on_normalised_clips(engage, seeded):
     clips()
     engage("normalize", "raw", "-o", "clips")
@@ -137,6 +138,7 @@ def test_finetune_scene_changes_the_backbone(engage, seeded, quick):
     ]
 
 
+@pytest.mark.slow
 def test_a_vggface2_checkpoint_holds_arrays_only(tmp_path):
     from torchvision.models import resnet50
 

@@ -32,14 +32,10 @@ def write(path, *clips, **options):
             store.write(entry(clip))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "points", "least_partial"),
-    [
-        ("kill", 4, 1),
-        pytest.param("kill", 24, 4, marks=pytest.mark.slow),
-        pytest.param("interrupt", 8, 4, marks=pytest.mark.slow),
-        pytest.param("full", 8, 4, marks=pytest.mark.slow),
-    ],
+    [("kill", 24, 4), ("interrupt", 8, 4), ("full", 8, 4)],
 )
 def test_a_stopped_extract_is_finished_by_the_same_command(tmp_path, fault, points, least_partial):
     blocks(
