@@ -31,6 +31,8 @@ _LEAVING_SECONDS = 5.0
 _LEAST_TRIP_SECONDS = 1.5
 _LEAST_TRIP_SIDES = 1.25
 """In sides of the box, across the picture. Less is a stretch, or standing up at the desk."""
+_PACE_SECONDS = 5.0
+"""Someone without a seat walks if they go so far within this time."""
 _ACROSS = np.array([1.0, 0.5])
 
 
@@ -184,7 +186,7 @@ def _whereabouts(path: _Path, seats: Floats, frame_height: int) -> tuple[Floats,
         if len(seats):
             has_walked = _reach(clear_boxes, seats).min(1).max() >= _LEAST_TRIP_SIDES
         else:
-            has_walked = _reach(clear_boxes, clear_boxes[:1]).max() >= _LEAST_TRIP_SIDES
+            has_walked = _has_pace(clear_boxes, path.times[trip][path.is_clear[trip]])
         on_feet[trip] = (
             1 if has_walked else np.where(_stands(path.boxes[trip], frame_height), 1, np.nan)
         )
@@ -194,6 +196,13 @@ def _whereabouts(path: _Path, seats: Floats, frame_height: int) -> tuple[Floats,
     away[~path.is_clear] = np.nan
     on_feet[~path.is_clear] = np.nan
     return away, on_feet
+
+
+def _has_pace(boxes: Floats, times: Floats) -> bool:
+    """Say whether someone ever covers ground. A half hidden student's box only creeps about."""
+    later = np.searchsorted(times, times + _PACE_SECONDS) - 1
+    offsets = (centres(boxes[later]) - centres(boxes)) * _ACROSS
+    return bool((np.linalg.norm(offsets, axis=1) >= _LEAST_TRIP_SIDES * sides_of(boxes)).any())
 
 
 def _reach(boxes: Floats, places: Floats) -> Floats:

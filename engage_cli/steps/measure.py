@@ -46,6 +46,18 @@ def can_measure(settings: Settings) -> bool:
     return settings["preset"] == "default" and has_grid
 
 
+def is_numbered_by_seat(settings: Settings) -> bool:
+    """Say whether the ids of some tracks are the students' numbers.
+
+    Args:
+        settings: Those that a store or a line records.
+
+    Returns:
+        False for the tracks of Deep SORT, which must still be joined.
+    """
+    return "track" in settings and settings["track"].get("method") == "seats"
+
+
 def measure(
     paths: Paths,
     exclude: Sequence[str] = (),
@@ -78,7 +90,7 @@ def measure(
         "measure": {"exclude": exclusion.texts, "target": target or "auto"},
     }
 
-    by_seats = "track" in settings and settings["track"].get("method") == "seats"
+    by_seats = is_numbered_by_seat(settings)
 
     for recording, clips in clips_by_recording.items():
         if not options.holds(recording):

@@ -21,7 +21,7 @@ _MOSTLY = 0.5
 _LEAST_SHARE = 0.4
 """Of the frames since the start of its first window, in which something must be strong."""
 _WEAK_SHARE = 0.7
-"""The same, if none of its detections is sure."""
+"""The same, for what is never sure, or is seldom sure and has no face."""
 _LASTING_WINDOWS = 3
 _LASTING_SHARE = 0.2
 """Someone half hidden is seen seldom, but again and again."""
@@ -131,4 +131,5 @@ class Evidence:
             return share >= _LASTING_SHARE
         if not (is_new_view or len(self.windows) > 1):
             return False
-        return (is_sure or has_face) and share >= (_LEAST_SHARE if self.sure else _WEAK_SHARE)
+        is_credible = is_sure or (has_face and self.sure > 0)
+        return share >= (_LEAST_SHARE if is_credible else _WEAK_SHARE)

@@ -16,7 +16,7 @@ from engage_cli.formats.schema.lines import (
 from engage_cli.formats.schema.model import ModelDescription
 from engage_cli.formats.schema.values import Scale
 from engage_cli.runtime.files import StrPath
-from engage_cli.steps.measure import can_measure
+from engage_cli.steps.measure import can_measure, is_numbered_by_seat
 from engage_cli.steps.options import RunOptions
 
 _DECIMALS = 4
@@ -57,7 +57,7 @@ def with_levels(
     description = read_description(Path(model))
     same_tracks = suits_measures(description)
     counted_tracks = None
-    if same_tracks and any(line["settings"]["measure"]["exclude"] for line in lines):
+    if same_tracks and any(map(_may_leave_out, lines)):
         counted_tracks = {line["clip"]: _track_ids(line) for line in lines}
     unseen = {line["clip"] for line in lines if not line["tracks"] or line["camera"] == "frozen"}
     predictions = {
@@ -75,6 +75,12 @@ def with_levels(
         else:
             _add_prediction(line, prediction, description, same_tracks)
     return lines
+
+
+def _may_leave_out(line: TimelineLine) -> bool:
+    """Among students who are numbered by seat, `measure` also leaves out reflections."""
+    settings = line["settings"]
+    return bool(settings["measure"]["exclude"]) or is_numbered_by_seat(settings)
 
 
 def _track_ids(line: TimelineLine) -> set[int]:
