@@ -12,6 +12,7 @@ from engage_cli.finding import by_faces
 from engage_cli.finding.changes import small_picture, with_changes
 from engage_cli.finding.faces import weigh_faces, with_mirror_image
 from engage_cli.finding.found import Found, People
+from engage_cli.finding.from_behind import distant_tiles, with_tiles
 from engage_cli.finding.likenesses import mark_lifeless, off_screen
 from engage_cli.finding.pairing import pair_up
 from engage_cli.steps import detect
@@ -267,3 +268,20 @@ def test_a_line_says_where_the_picture_has_changed(search):
         [by_side[True] for by_side in changed[2:5]], [[1, 0], [0, 0], [0, 1]], atol=0.2
     )
     assert not any("shift" in frame for frame in frames)
+
+
+def test_a_crowd_from_behind_gets_closer_looks_at_its_far_rows():
+    near = [[x, 400, x + 200, 700, 0.95] for x in range(0, 1200, 300)]
+    far = [[x, 200, x + 40, 260, 0.6] for x in range(100, 1200, 200)]
+    bodies = found(*near, *far)
+    assert distant_tiles(bodies, len(bodies), (1280, 720)) == []
+    tiles = np.array(distant_tiles(bodies, 1, (1280, 720)))
+    assert tiles[0, 0] == 0 and tiles[-1, 2] == 1280 and (tiles[1:, 0] < tiles[:-1, 2]).all()
+    assert (tiles[:, 1] < 200).all() and (tiles[:, 3] > 260).all() and (tiles[:, 3] < 500).all()
+
+    again = [101, 201, 141, 262, 0.9]
+    new = [200, 200, 240, 260, 0.9]
+    weak = [400, 200, 440, 260, 0.55]
+    everyone = with_tiles(bodies, [found(again, new, weak), found(new), found()])
+    assert everyone.boxes.tolist() == [*bodies.boxes.tolist(), new[:4]]
+    assert everyone.scores[len(near)] == 0.9
