@@ -1,7 +1,7 @@
 """Which detection is whose. A person may claim one by staying put, or by having walked there.
 
 Costs are in sides of a face. The cheapest claims win, all at once, so a neighbour who is seen
-keeps their own head, and someone in their seat is never taken for a passer-by.
+keeps their own head, and someone in their seat comes before a passer-by.
 """
 
 from collections.abc import Sequence
