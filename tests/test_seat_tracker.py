@@ -178,6 +178,16 @@ def test_a_poster_gets_no_number_and_a_student_who_once_holds_still_keeps_theirs
     assert seconds_of(1, Room(people).tracks(50)) == set(range(50))
 
 
+def test_a_student_who_falls_asleep_stays_and_a_poster_that_seems_to_stir_does_not_come():
+    def people(t):
+        sleeper = ROW[0]._replace(lifeless=t >= 20)
+        poster = Someone("poster", 700, 100, lifeless=not 50 <= t < 70)
+        return [sleeper, *ROW[1:], poster]
+
+    assert Room(people).numbers(120) == IN_ORDER
+    assert seconds_of(1, Room(people).tracks(120)) == set(range(120))
+
+
 def test_a_lowered_head_is_held_and_an_emptied_seat_is_not():
     lowered = Room(with_others(lambda t: [ROW[2]._replace(score=0.97 * (t < 22))]))
     emptied = Room(with_others(lambda t: [ROW[2]] * (t < 22)))

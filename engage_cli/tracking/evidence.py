@@ -31,6 +31,8 @@ _WALK_SIDES = 3.0
 
 _LIFELESS_SHARE = 0.5
 """Of the windows. A student who holds quite still does so only now and then."""
+_LIVE_WINDOWS = 2
+"""Whoever has stirred in so many, while that was the rule, is a person even once they sleep."""
 
 
 @dataclass(eq=False)
@@ -51,6 +53,7 @@ class Evidence:
     """In how many of the latest frames in a row it was detected."""
     longest_run: int = 0
     has_walked: bool = False
+    has_lived: bool = False
     windows: set[int] = field(default_factory=set)
     lifeless_windows: set[int] = field(default_factory=set)
 
@@ -75,6 +78,9 @@ class Evidence:
         x, y, side = sightings.heads[row]
         has_come_far = np.hypot(*((x, y) - self.first_head[:2])) > _WALK_SIDES * side
         self.has_walked |= has_come_far and self.stirred > _MOSTLY * self.count
+        if window not in self.windows:
+            live_windows = len(self.windows - self.lifeless_windows)
+            self.has_lived |= live_windows >= _LIVE_WINDOWS and not self.is_likeness
         self.windows.add(window)
         if sightings.lifeless[row]:
             self.lifeless_windows.add(window)
@@ -82,7 +88,8 @@ class Evidence:
     @property
     def is_likeness(self) -> bool:
         """Whether it is only the picture of a person."""
-        return len(self.lifeless_windows) > _LIFELESS_SHARE * len(self.windows)
+        is_mostly_lifeless = len(self.lifeless_windows) > _LIFELESS_SHARE * len(self.windows)
+        return is_mostly_lifeless and not self.has_lived
 
     def is_present(self, window: int, frames: int) -> bool:
         """Say whether the weak detections of a window are enough to report someone with a number.
