@@ -12,6 +12,7 @@ import numpy as np
 
 from engage_cli.formats.footage import is_picture
 from engage_cli.measures import posture
+from engage_cli.measures.pair_sums import pair_sums
 from engage_cli.measures.students import Students
 from engage_cli.measures.target import CONE, Front, angle_to, has_face, pitch
 from engage_cli.measures.windows import STILL
@@ -162,23 +163,14 @@ def synchrony(students: Students) -> Floats:
     speed = movement(students)
     if not students.window.has_picture_per_step:
         return np.full((len(speed), len(speed)), np.nan)
-    known = np.isfinite(speed).astype(float)
     # Noise and the pulse of a video's keyframes are common to all, but lie below this floor.
-    excess = np.maximum(np.nan_to_num(speed) - STILL, 0)
-
-    # Entry (a, b) of each is of student a, over the steps that a shares with b.
-    shared_steps = known @ known.T
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = excess @ known.T / shared_steps
-        variance = excess**2 @ known.T / shared_steps - mean**2
-        covariance = excess @ excess.T / shared_steps - mean * mean.T
-        correlation = covariance / np.sqrt(variance * variance.T)
-
+    sums = pair_sums(np.maximum(speed - STILL, 0))
+    variance = sums.variances()
     both_move = np.minimum(variance, variance.T) > _LEAST_SPEED_DEVIATION**2
     touch = overlaps(students.usual_boxes, students.usual_boxes) > 0
-    counts = (shared_steps >= _LEAST_SHARED_STEPS) & both_move & ~touch
+    counts = (sums.steps >= _LEAST_SHARED_STEPS) & both_move & ~touch
     np.fill_diagonal(counts, False)
-    return np.where(counts, correlation.clip(-1, 1), np.nan)
+    return np.where(counts, sums.correlations().clip(-1, 1), np.nan)
 
 
 # Their heads and hands. Each is None if the features lack the store that it needs.

@@ -15,7 +15,13 @@ from engage_cli.measures.occupants import (
     find_seats,
 )
 from engage_cli.measures.places import Span, TrackKey, View, find_places
-from engage_cli.measures.seating import Seating, SeatLocation, are_apart, is_near_cut
+from engage_cli.measures.seating import (
+    Seating,
+    SeatLocation,
+    are_apart,
+    blank_seatings,
+    is_near_cut,
+)
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Floats
 from engage_cli.tracking.boxes import overlaps
@@ -37,25 +43,13 @@ def join_by_seat(windows: Sequence[Window]) -> list[Seating]:
 
     all_seats = set(seats.values())
     numbering = _Numbering(windows)
-    seatings = _blank_seatings(windows, spans)
+    seatings = blank_seatings(windows, spans)
     for span_number, (span, occupants) in enumerate(zip(spans, occupants_by_span, strict=True)):
         seating = seatings[span.window_number]
         _record_students(seating, span, occupants, numbering.student_ids(span.tracks, occupants))
         if not is_near_cut(spans, span_number):
             seating.away[span.rows, span.steps] = _away(span, occupants, all_seats)
     return seatings
-
-
-def _blank_seatings(windows: Sequence[Window], spans: Sequence[Span]) -> list[Seating]:
-    windows_with_cut = {span.window_number for span in spans if span.cut}
-    return [
-        Seating(
-            students=np.zeros(window.present.shape, int),
-            away=np.full(window.present.shape, np.nan),
-            cut=window_number in windows_with_cut,
-        )
-        for window_number, window in enumerate(windows)
-    ]
 
 
 class _Numbering:

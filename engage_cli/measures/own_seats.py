@@ -2,13 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from engage_cli.formats.schema.header import frame_size
 from engage_cli.measures.places import Span, View, find_places
-from engage_cli.measures.seating import Seating, SeatLocation, are_apart, is_near_cut
+from engage_cli.measures.seating import (
+    Seating,
+    SeatLocation,
+    are_apart,
+    blank_seatings,
+    is_near_cut,
+)
 from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Floats, Indices, Mask
 from engage_cli.tracking.boxes import centres, overlaps
@@ -71,7 +78,10 @@ def find_own_seats(windows: Sequence[Window]) -> list[Seating]:
     spans = find_places(windows)
     recording_seconds = sum(span.seconds for span in spans)
     least_seconds = min(_SEAT_SECONDS, _SEAT_SHARE * recording_seconds)
-    seatings = _blank_seatings(windows, spans)
+    seatings = blank_seatings(windows, spans)
+    for seating, window in zip(seatings, windows, strict=True):
+        seating.students[:] = np.array(window.track_ids, int)[:, None]
+    on_feet_by_window = [np.full_like(seating.away, np.nan) for seating in seatings]
     for (student, view), stays in _stays_by_student(windows, spans).items():
         _, frame_height = frame_size(windows[0].header)
         seats = _seats_of(stays, least_seconds, frame_height)
@@ -82,25 +92,12 @@ def find_own_seats(windows: Sequence[Window]) -> list[Seating]:
             seating = seatings[number]
             cells = tuple(path.addresses[steps, 1:].T)
             seating.away[cells] = away[steps]
-            if seating.on_feet is not None:
-                seating.on_feet[cells] = on_feet[steps]
+            on_feet_by_window[number][cells] = on_feet[steps]
             if len(seats):
                 seating.seats[student] = SeatLocation(view.number, seats[0].round(1).tolist())
-    return seatings
-
-
-def _blank_seatings(windows: Sequence[Window], spans: Sequence[Span]) -> list[Seating]:
-    windows_with_cut = {span.window_number for span in spans if span.cut}
     return [
-        Seating(
-            students=np.broadcast_to(
-                np.array(window.track_ids, int)[:, None], window.present.shape
-            ),
-            away=np.full(window.present.shape, np.nan),
-            on_feet=np.full(window.present.shape, np.nan),
-            cut=window_number in windows_with_cut,
-        )
-        for window_number, window in enumerate(windows)
+        replace(seating, on_feet=on_feet)
+        for seating, on_feet in zip(seatings, on_feet_by_window, strict=True)
     ]
 
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engage_cli.measures.pair_sums import PairSums, pair_sums
 from engage_cli.measures.students import Students
 from engage_cli.measures.windows import STILL
-from engage_cli.runtime.arrays import Floats
 from engage_cli.tracking.boxes import overlaps
 from engage_cli.tracking.heads import sides_of
 
@@ -36,41 +36,32 @@ def find_reflections(windows: Sequence[Students]) -> set[int]:
     """
     numbers = sorted({number for students in windows for number in students.ids})
     row_of = {number: row for row, number in enumerate(numbers)}
-    # Entry (a, b) of each is of student a, summed over the steps that a shares with b.
-    steps, totals, squares, products, moving, touching, sides = np.zeros(
-        (7, len(numbers), len(numbers))
-    )
+    shape = (len(numbers), len(numbers))
+    sums = PairSums(*(np.zeros(shape) for _ in PairSums._fields))
+    # These too are of the first student of a pair, over the steps that the two share.
+    moving = np.zeros(shape)
+    touching = np.zeros(shape)
+    sides = np.zeros(shape)
     for students in windows:
         if not students.ids or not students.window.has_picture_per_step or students.window.pans:
             continue
         speed = students.gather(students.window.speed)
-        known = np.isfinite(speed).astype(float)
         # The root keeps one large move, such as standing up on command, from deciding alone.
-        excess = np.sqrt(np.maximum(np.nan_to_num(speed) - STILL, 0))
+        excess = np.sqrt(np.maximum(speed - STILL, 0))
         moves = (excess > 0).astype(float)
-        shared = known @ known.T
+        of_window = pair_sums(excess)
+        shared = of_window.steps
         rows = [row_of[number] for number in students.ids]
         pairs = np.ix_(rows, rows)
-        steps[pairs] += shared
-        totals[pairs] += excess @ known.T
-        squares[pairs] += excess**2 @ known.T
-        products[pairs] += excess @ excess.T
+        for total, part in zip(sums, of_window, strict=True):
+            total[pairs] += part
         moving[pairs] += moves @ moves.T
         touching[pairs] += shared * (overlaps(students.usual_boxes, students.usual_boxes) > 0)
         sides[pairs] += shared * sides_of(students.usual_boxes)[:, None]
 
-    copies = (_correlations(steps, totals, squares, products) >= _LEAST_CORRELATION) & (
-        moving >= _LEAST_MOVING_STEPS
-    )
+    copies = (sums.correlations() >= _LEAST_CORRELATION) & (moving >= _LEAST_MOVING_STEPS)
     # Where boxes overlap, one's flow is the other's.
-    copies &= (touching == 0) & (steps >= _LEAST_SHARED_TIME * steps.diagonal()[:, None])
+    copies &= (touching == 0) & (sums.steps >= _LEAST_SHARED_TIME * sums.steps.diagonal()[:, None])
     copies[copies.sum(1) > _MOST_COPIES] = False
     is_smaller = sides < _MOST_SIZE * sides.T
     return {numbers[row] for row in np.flatnonzero((copies & is_smaller).any(1))}
-
-
-def _correlations(steps: Floats, totals: Floats, squares: Floats, products: Floats) -> Floats:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = totals / steps
-        variance = squares / steps - mean**2
-        return np.asarray((products / steps - mean * mean.T) / np.sqrt(variance * variance.T))

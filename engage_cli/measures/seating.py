@@ -8,6 +8,7 @@ import numpy as np
 
 from engage_cli.formats.schema.values import Box
 from engage_cli.measures.places import Span
+from engage_cli.measures.windows import Window
 from engage_cli.runtime.arrays import Floats, Indices, Mask
 from engage_cli.tracking.boxes import centres
 
@@ -36,6 +37,27 @@ class Seating:
     """Whether the picture is cut in the window, or at its start."""
     seats: dict[int, SeatLocation] = field(default_factory=dict)
     """By student, for those who have one."""
+
+
+def blank_seatings(windows: Sequence[Window], spans: Sequence[Span]) -> list[Seating]:
+    """Begin a recording's seatings.
+
+    Args:
+        windows: Its windows, in order of time.
+        spans: Their spans.
+
+    Returns:
+        One for each window, with every student 0 and nothing known of `away`.
+    """
+    windows_with_cut = {span.window_number for span in spans if span.cut}
+    return [
+        Seating(
+            students=np.zeros(window.present.shape, int),
+            away=np.full(window.present.shape, np.nan),
+            cut=window_number in windows_with_cut,
+        )
+        for window_number, window in enumerate(windows)
+    ]
 
 
 def is_near_cut(spans: Sequence[Span], span_number: int) -> bool:

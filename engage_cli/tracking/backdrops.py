@@ -5,7 +5,7 @@ import numpy as np
 from engage_cli.formats.schema.values import Box
 from engage_cli.runtime.arrays import Floats
 
-_SAME_VIEW_LIKENESS = 0.7
+_SAME_VIEW_CORRELATION = 0.7
 _SAME_VIEW_SHARE = 0.45
 _SAME_LEVELS = 6
 _CHANGED_LEVELS = 18
@@ -13,7 +13,7 @@ _CHANGED_LEVELS = 18
 _FLAT = 1e-6
 
 
-def likeness(first: Floats | None, second: Floats | None) -> float:
+def correlation(first: Floats | None, second: Floats | None) -> float:
     """Compare two backdrops, whatever their light.
 
     Args:
@@ -39,7 +39,7 @@ def is_same_view(first: Floats | None, second: Floats | None) -> bool:
     Returns:
         False only if both are there, and unlike.
     """
-    if first is None or second is None or likeness(first, second) >= _SAME_VIEW_LIKENESS:
+    if first is None or second is None or correlation(first, second) >= _SAME_VIEW_CORRELATION:
         return True
     # Someone near the camera who moves spoils the correlation, but leaves the rest as it was.
     return bool((np.abs(first - second) <= _SAME_LEVELS).mean() >= _SAME_VIEW_SHARE)

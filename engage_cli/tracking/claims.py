@@ -13,6 +13,7 @@ from engage_cli.formats.schema.settings import TrackSettings
 from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.tracking.boxes import best_pairs, overlaps
 from engage_cli.tracking.deep_sort import LiveTrack
+from engage_cli.tracking.gallery import least_distances
 from engage_cli.tracking.person import Person
 from engage_cli.tracking.sightings import Sightings, head_distances, size_misfits
 
@@ -122,12 +123,10 @@ def _weight_of(person: Person) -> float:
 
 def _colour_misfits(people: Sequence[Person], sightings: Sightings, max_cosine: float) -> Floats:
     """Give (people, detections) in `max_cosine`, without what the light has done to everyone."""
-    distances = np.zeros((len(people), len(sightings)))
-    if sightings.colours is None or not max_cosine:
-        return distances
-    for row, person in enumerate(people):
-        if person.gallery is not None and person.gallery.shape[1] == sightings.colours.shape[1]:
-            distances[row] = 1 - (person.gallery @ sightings.colours.T).max(0)
+    if not max_cosine:
+        return np.zeros((len(people), len(sightings)))
+    galleries = [person.gallery for person in people]
+    distances, _ = least_distances(galleries, sightings.colours, len(sightings))
     if len(sightings) >= _LEAST_WITNESSES:
         distances = np.maximum(distances - np.median(distances.min(0)), 0)
     return distances / max_cosine

@@ -15,6 +15,7 @@ import numpy as np
 from engage_cli.formats.schema.settings import Preset, TrackSettings
 from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.tracking.boxes import SLACK_SECONDS, overlaps
+from engage_cli.tracking.gallery import least_distances, unit_vectors, with_appearance
 from engage_cli.tracking.kalman import DEFAULT_MOTION, GATE, PAPER_MOTION, BoxFilter, centred
 from engage_cli.tracking.matching import Candidates, Pairs, match
 
@@ -25,9 +26,8 @@ _FLICKER_SECONDS = 0.2
 track that has lasted less than this has its id, but chooses after the others."""
 _FLICKER_MAX_AGE = 0.1
 """In seconds: how long such a track outlives its last detection."""
-# These two only keep a division from being by zero.
-_LEAST_NORM = 1e-12
 _LEAST_COSINE_GATE = 1e-9
+"""Only keeps a division from being by zero."""
 
 
 @dataclass(eq=False)
@@ -90,8 +90,7 @@ class DeepSort:
         measured = centred(boxes)
         strong = scores >= self.settings["start_score"]
         if appearances is not None:
-            norms = np.linalg.norm(appearances, axis=1, keepdims=True)
-            appearances = appearances / np.maximum(norms, _LEAST_NORM)
+            appearances = unit_vectors(appearances)
 
         matches = self._match(boxes, measured, strong, appearances, previous_time)
         self._halt_unseen(list(matches))
@@ -107,7 +106,7 @@ class DeepSort:
             track.last_seen = time
             track.hits += 1
             if appearances is not None and strong[index]:
-                _remember(track, appearances[index])
+                track.gallery = with_appearance(track.gallery, appearances[index], _GALLERY_SIZE)
             if track.id is None:
                 self._confirm_if_due(track)
         return sightings
@@ -166,7 +165,8 @@ class DeepSort:
         """Give the detection of each matched track, by row."""
         if not self._tracks:
             return {}
-        cosine, has_appearance = self._cosine_distances(appearances, len(boxes))
+        galleries = [track.gallery for track in self._tracks]
+        cosine, has_appearance = least_distances(galleries, appearances, len(boxes))
         pairs = Pairs(
             overlap=overlaps(self._filter.boxes(), boxes),
             motion=self._filter.mahalanobis(measured) / GATE,
@@ -180,20 +180,6 @@ class DeepSort:
         return match(
             pairs, candidates, strong, self._now, previous_time, fresh_first=not self._is_paper
         )
-
-    def _cosine_distances(
-        self, appearances: Floats | None, detection_count: int
-    ) -> tuple[Floats, Mask]:
-        """Give each detection's least distance to each gallery, and the tracks that have one."""
-        distances = np.zeros((len(self._tracks), detection_count))
-        has_appearance = np.zeros((len(self._tracks), 1), bool)
-        if appearances is None:
-            return distances, has_appearance
-        for row, track in enumerate(self._tracks):
-            if track.gallery is not None and track.gallery.shape[1] == appearances.shape[1]:
-                distances[row] = 1 - (track.gallery @ appearances.T).max(0)
-                has_appearance[row] = True
-        return distances, has_appearance
 
     def _start_tracks(self, matches: dict[int, int], measured: Floats, strong: Mask) -> None:
         """Start a track for each strong detection that has none, and add it to `matches`."""
@@ -217,11 +203,3 @@ class DeepSort:
         if lasted or track.hits >= self.settings["n_init"]:
             self._last_id += 1
             track.id = self._last_id
-
-
-def _remember(track: LiveTrack, appearance: Floats) -> None:
-    """Add to a track's gallery. A vector of another length begins a new one."""
-    if track.gallery is None or track.gallery.shape[1] != len(appearance):
-        track.gallery = appearance[None].copy()
-    else:
-        track.gallery = np.concatenate([appearance[None], track.gallery[: _GALLERY_SIZE - 1]])

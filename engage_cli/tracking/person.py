@@ -8,6 +8,7 @@ import numpy as np
 from engage_cli.runtime.arrays import Floats
 from engage_cli.tracking.deep_sort import LiveTrack
 from engage_cli.tracking.evidence import Evidence
+from engage_cli.tracking.gallery import with_appearance
 from engage_cli.tracking.sightings import Sightings
 
 SETTLED_SECONDS = 3.0
@@ -79,7 +80,7 @@ class Person:
     """Deep SORT's track of their latest detection."""
 
     @classmethod
-    def first_seen(cls, sightings: Sightings, row: int, time: float, frames_before: int) -> Self:
+    def newcomer(cls, sightings: Sightings, row: int, time: float, frames_before: int) -> Self:
         """Begin someone new. Their first detection is still to be given to `see`.
 
         Args:
@@ -129,11 +130,8 @@ class Person:
         self.may_have_gone = bool(sightings.stirs_next[row])
         self.last_seen = time
         if sightings.colours is not None:
-            colours = sightings.colours[row, None]
-            if self.gallery is not None and self.gallery.shape[1] == colours.shape[1]:
-                colours = np.r_[colours, self.gallery[: _GALLERY_SIZE - 1]]
-            self.gallery = colours
-            self.spot.colours = colours.mean(0)
+            self.gallery = with_appearance(self.gallery, sightings.colours[row], _GALLERY_SIZE)
+            self.spot.colours = self.gallery.mean(0)
 
     def count_frame(self, is_strong: bool) -> None:
         """Note whether they had a strong detection in a frame.

@@ -13,7 +13,7 @@ import numpy as np
 from engage_cli.formats.schema.lines import DetectedFrame
 from engage_cli.formats.schema.settings import Preset, TrackSettings
 from engage_cli.runtime import limits
-from engage_cli.tracking.backdrops import is_same_view, likeness
+from engage_cli.tracking.backdrops import correlation, is_same_view
 from engage_cli.tracking.claims import settle_claims
 from engage_cli.tracking.deep_sort import DeepSort, LiveTrack
 from engage_cli.tracking.follow import ClipTracks
@@ -53,8 +53,6 @@ class SeatTracker:
         self._latest_visits: dict[Person, Visit] = {}
         self._frames = 0
         self._window = 0
-        self._window_start = 0
-        """How many frames came before the present window."""
         self._last_number = 0
 
     def follow(self, frames: Sequence[DetectedFrame], offset: float = 0.0) -> ClipTracks:
@@ -70,11 +68,12 @@ class SeatTracker:
         visits: _Visits = defaultdict(list)
         for person, visit in self._latest_visits.items():
             visits[person].append(visit)
+        frames_before = self._frames
         moments = []
         for frame in frames:
             sightings = sightings_of(frame)
             time = offset + frame["t"]
-            seen = self._update(sightings, time)
+            seen = self._update(sightings, time, frames_before)
             moments.append(Moment(time, frame["t"], self._view, sightings.backdrop))
             for person in seen:
                 visits[person].append(Visit(moments[-1], person.box.tolist(), person.spot))
@@ -92,13 +91,12 @@ class SeatTracker:
             person: visits[person][-1] for person in self._view.people if person in visits
         }
         self._window += 1
-        self._window_start = self._frames
         return {
             "times": [frame["t"] for frame in frames],
             "tracks": sorted(filter(None, tracks), key=lambda track: track["id"]),
         }
 
-    def _update(self, sightings: Sightings, time: float) -> list[Person]:
+    def _update(self, sightings: Sightings, time: float, frames_before: int) -> list[Person]:
         """Take one frame's detections, and give those who were seen in it."""
         self._follow_camera(sightings)
         trails: list[LiveTrack | None] = [None] * len(sightings)
@@ -111,7 +109,7 @@ class SeatTracker:
         owners = settle_claims(people, sightings, trails, time, strong, self.settings)
         for row in np.flatnonzero(strong).tolist():
             if row not in owners and len(people) < _MOST_PEOPLE:
-                owners[row] = Person.first_seen(sightings, row, time, self._window_start)
+                owners[row] = Person.newcomer(sightings, row, time, frames_before)
                 people.append(owners[row])
         in_the_open = ~self._view.on_students(sightings, time)
         for row, person in owners.items():
@@ -136,7 +134,7 @@ class SeatTracker:
         ):
             known = [view for view in self._other_views if is_same_view(view.backdrop, backdrop)]
             new = View(self._window)
-            view = max(known, key=lambda view: likeness(view.backdrop, backdrop), default=new)
+            view = max(known, key=lambda view: correlation(view.backdrop, backdrop), default=new)
             others = [other for other in self._other_views if other is not view]
             self._other_views = [self._view, *others][:_MOST_VIEWS]
             self._view = view

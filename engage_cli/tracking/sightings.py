@@ -8,11 +8,11 @@ from engage_cli.formats import backdrop
 from engage_cli.formats.schema.lines import DetectedFrame
 from engage_cli.runtime.arrays import Floats, Mask
 from engage_cli.tracking.boxes import centres
+from engage_cli.tracking.gallery import unit_vectors
 from engage_cli.tracking.heads import likely_faces, sides_of
 
 _STIRRED_SHARE = 0.3
 _REPLACED_SHARE = 0.7
-_LEAST_NORM = 1e-12
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sightings:
     stirred: Mask
     """Where the picture has changed enough for somebody to have just come there."""
     replaced: Mask
-    """Where nearly all of it is known to have."""
+    """Where nearly all of the upper body has changed, as when another person is there."""
     stirs_next: Mask
     """Where it is about to change enough for somebody to have gone."""
     colours: Floats | None
@@ -63,8 +63,7 @@ def sightings_of(frame: DetectedFrame) -> Sightings:
 
     colours = None
     if len(boxes) and frame.get("appearance"):
-        colours = np.array(frame["appearance"], float)
-        colours /= np.maximum(np.linalg.norm(colours, axis=1, keepdims=True), _LEAST_NORM)
+        colours = unit_vectors(np.array(frame["appearance"], float))
     heads = np.c_[centres(faces), sides_of(faces)]
     scores = np.array(frame["scores"], float)
     changed = np.reshape(frame.get("changed", np.ones((len(boxes), 2))), (-1, 2))
