@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from engage_cli.formats.schema.lines import DetectedFrame, DetectionsLine
 from engage_cli.formats.schema.settings import DetectSettings, GivenSettings
 from engage_cli.runner.runner import Runner
 from engage_cli.runtime import limits
-from engage_cli.runtime.arrays import Indices, Picture
+from engage_cli.runtime.arrays import Floats, Indices
 from engage_cli.runtime.device import Batcher, choose_device
 from engage_cli.runtime.files import Paths, as_paths
 from engage_cli.runtime.weights import weights_of
@@ -32,6 +33,7 @@ _LEAST_FRAMES = 3
 """However short a clip is, so that a track can be confirmed in it."""
 
 _LEAST_BOX_PIXELS = 1
+_APPEARANCES_AT_ONCE = 256
 
 
 class DetectStep:
@@ -57,6 +59,8 @@ class DetectStep:
     @cached_property
     def network(self) -> Detector:
         """The detector of bodies, loaded on first use."""
+        if self._by_faces:  # --overwrite asks for this before it deletes, so both must load.
+            _ = self._face_detector
         weights = weights_of(self.settings["model"])
         return load_detector(weights, self.settings["score"], self.batcher.device)
 
@@ -122,18 +126,35 @@ def _searched_frames(frames: Frames, search: ClipSearch) -> list[DetectedFrame]:
 
 def _detected_frames(frames: Frames, people: Sequence[People]) -> list[DetectedFrame]:
     times = frames.clip.times[frames.positions].round(4).tolist()
-    records = [
-        _record(of_picture, picture, frames)
-        for picture, of_picture in zip(frames.pictures, people, strict=True)
-    ]
-    timed = [records[number].copy() for number in frames.which]
-    for record, time in zip(timed, times, strict=True):
+    records = []
+    colours = []
+    for picture, of_picture in zip(frames.pictures, people, strict=True):
+        record, described = _record(of_picture, frames)
+        records.append(record)
+        colours.append(colours_in(picture, described))
+    appearances = _appearances(colours)
+
+    timed = []
+    for number, time in zip(frames.which, times, strict=True):
+        record = records[number].copy()
         record["t"] = time
+        record["appearance"] = appearances[number]
+        timed.append(record)
     return timed
 
 
-def _record(people: People, picture: Picture, frames: Frames) -> DetectedFrame:
-    """Take a picture's boxes to the frame's pixels, and describe what is in them."""
+def _appearances(colours: Sequence[Floats]) -> list[list[list[float]]]:
+    """Describe each box of each picture. Batches that span the pictures are quicker."""
+    all_boxes = np.concatenate(colours)
+    vectors = []
+    for part in np.array_split(all_boxes, 1 + len(all_boxes) // _APPEARANCES_AT_ONCE):
+        vectors += appearance(part).tolist()
+    unassigned = iter(vectors)
+    return [list(islice(unassigned, len(of_picture))) for of_picture in colours]
+
+
+def _record(people: People, frames: Frames) -> tuple[DetectedFrame, Floats]:
+    """Take a picture's people to the frame's pixels. Also give where their colours are read."""
     region = np.array(frames.view.region(frames.clip.size))
     scale = np.tile((region[2:] - region[:2]) / frames.view.size, 2)
     offset = np.tile(region[:2], 2)
@@ -147,7 +168,7 @@ def _record(people: People, picture: Picture, frames: Frames) -> DetectedFrame:
         t=0.0,
         boxes=boxes[kept].tolist(),
         scores=people.scores[kept].round(3).tolist(),
-        appearance=appearance(colours_in(picture, described[kept])).tolist(),
+        appearance=None,
     )
     if people.faces is not None:
         faces = (people.faces[kept] * scale + offset).round(2).tolist()
@@ -160,7 +181,7 @@ def _record(people: People, picture: Picture, frames: Frames) -> DetectedFrame:
         record["shift"] = (people.shift * scale[:2]).round(1).tolist()
     if people.backdrop is not None:
         record["backdrop"] = backdrop.pack(people.backdrop)
-    return record
+    return record, described[kept]
 
 
 def detect(
